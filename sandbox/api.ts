@@ -120,9 +120,12 @@ export function connect(kubeconfigPath: string): Api {
       for (const object of objects.values()) if (!uids.has(object.metadata.uid)) record(object, true);
       for (const item of items) record({ ...type, ...item }, false);
       firstListing.resolve();
-      if (!list) return;
-      const watch = withQuery(path, `watch=1&resourceVersion=${list.metadata.resourceVersion}`);
-      for await (const line of lines(await open("GET", watch, signal))) {
+      if (list) await watch(list.metadata.resourceVersion);
+    }
+
+    async function watch(since: string): Promise<void> {
+      const response = await open("GET", withQuery(path, `watch=1&resourceVersion=${since}`), signal);
+      for await (const line of lines(response)) {
         const event = JSON.parse(line);
         if (event.type === "ERROR" || !event.object) return;
         record(event.object, event.type === "DELETED");

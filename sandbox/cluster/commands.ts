@@ -1,0 +1,96 @@
+// The command line of each control-plane part. Paths are relative to the sandbox's directory.
+import { isIpv6, type Settings } from "../options.ts";
+
+/** A Unix socket in the sandbox's directory: etcd checks no credentials, so it gets no port. */
+const ETCD_SOCKET = "unix://etcd.sock:0";
+const ETCD_PEER_SOCKET = "unix://etcd-peer.sock:0";
+
+const CONTROLLERS = [
+  "clusterrole-aggregation",
+  "daemonset",
+  "deployment",
+  "endpoint",
+  "garbagecollector",
+  "job",
+  "namespace",
+  "nodeipam",
+  "persistentvolume-binder",
+  "podgc",
+  "replicaset",
+  "serviceaccount",
+  "serviceaccount-token",
+  "statefulset",
+];
+
+const CLIENT_FLAGS = [
+  "--kubeconfig=system.kubeconfig",
+  "--leader-elect=false",
+  "--secure-port=0",
+  "--kube-api-qps=2000",
+  "--kube-api-burst=4000",
+];
+
+export const etcdFlags = (): string[] => [
+  "--data-dir=etcd",
+  `--listen-client-urls=${ETCD_SOCKET}`,
+  `--advertise-client-urls=${ETCD_SOCKET}`,
+  `--listen-peer-urls=${ETCD_PEER_SOCKET}`,
+  `--initial-advertise-peer-urls=${ETCD_PEER_SOCKET}`,
+  `--initial-cluster=default=${ETCD_PEER_SOCKET}`,
+  "--enable-grpc-gateway=false",
+  "--unsafe-no-fsync",
+  "--snapshot-count=5000",
+];
+
+export const apiServerFlags = (settings: Settings, port: number): string[] => [
+  `--etcd-servers=${ETCD_SOCKET}`,
+  "--bind-address=127.0.0.1",
+  `--advertise-address=${isIpv6(settings.serviceCidrs[0] ?? "") ? "::1" : "127.0.0.1"}`,
+  `--secure-port=${port}`,
+  "--cert-dir=pki",
+  "--endpoint-reconciler-type=none",
+  `--service-cluster-ip-range=${settings.serviceCidrs.join(",")}`,
+  "--authorization-mode=RBAC",
+  "--token-auth-file=tokens.csv",
+  "--service-account-issuer=https://kubernetes.default.svc",
+  "--service-account-key-file=service-accounts.key",
+  "--service-account-signing-key-file=service-accounts.key",
+  "--allow-privileged",
+  // The controllers that would undo these plugins' taints and finalizers do not run.
+  "--disable-admission-plugins=TaintNodesByCondition,StorageObjectInUseProtection",
+  // With the cache on, watches stall on etcd 3.4, which cannot report its progress.
+  "--watch-cache=false",
+  "--enable-priority-and-fairness=false",
+  "--max-requests-inflight=0",
+  "--max-mutating-requests-inflight=0",
+  "--profiling=false",
+  ...(settings.audit ? ["--audit-policy-file=audit-policy.json", "--audit-log-path=audit.log"] : []),
+];
+
+/** The usual share of a pod range for each node, or a smaller one when the nodes would not fit. */
+export function nodeMaskSize(cidr: string, nodes: number): number {
+  const prefix = Number(cidr.split("/")[1]);
+  const needed = prefix + Math.ceil(Math.log2(nodes + 1));
+  // Kubernetes refuses to split a range into more than 2^16 parts.
+  return Math.min(Math.max(isIpv6(cidr) ? 64 : 24, needed), prefix + 16);
+}
+
+export const controllerManagerFlags = ({ podCidrs, nodes }: Settings): string[] => [
+  ...CLIENT_FLAGS,
+  `--controllers=${CONTROLLERS.join(",")}`,
+  "--service-account-private-key-file=service-accounts.key",
+  "--root-ca-file=pki/apiserver.crt",
+  "--allocate-node-cidrs",
+  `--cluster-cidr=${podCidrs.join(",")}`,
+  ...podCidrs.map((cidr) => `--node-cidr-mask-size-ipv${isIpv6(cidr) ? 6 : 4}=${nodeMaskSize(cidr, nodes)}`),
+  "--flex-volume-plugin-dir=volume-plugins",
+];
+
+export const schedulerFlags = (): string[] => CLIENT_FLAGS;
+
+export const kwokFlags = (): string[] => [
+  "--kubeconfig=system.kubeconfig",
+  "--config=kwok.yaml",
+  "--manage-all-nodes",
+  "--node-lease-duration-seconds=0",
+];

@@ -1,0 +1,56 @@
+import { join } from "node:path";
+
+export const CONTEXT = "keelson-sandbox";
+
+export interface SandboxOptions {
+  /** How many nodes there are. Default 3. */
+  nodes?: number;
+  /** Makes the first node a tainted control-plane node, as kubeadm leaves it. */
+  taintedControlPlane?: boolean;
+  /** One range, or two for dual stack. */
+  podCidr?: string | string[];
+  serviceCidr?: string | string[];
+  /** The cluster already has a pod network, so its DNS is ready at once. */
+  network?: boolean;
+  /** False leaves out OLM's CRDs, namespaces and simulator. */
+  olm?: boolean;
+  /** Directories of file-based catalogs. Default: sandbox/catalog. */
+  catalogs?: string[];
+  /** A directory with OLM's own CRDs, to use in place of the sandbox's minimal ones. */
+  olmCrds?: string;
+  /** Further options of the OLM simulator, such as its pace. */
+  simulator?: Record<string, unknown>;
+  /** Only etcd and the API server: no controller runs, and there is no OLM unless `olm` is true. */
+  apiOnly?: boolean;
+  /** Writes every request of the sandbox's users to audit.log. */
+  audit?: boolean;
+}
+
+export type Settings = ReturnType<typeof withDefaults>;
+
+export function withDefaults(options: SandboxOptions) {
+  const podCidrs = [options.podCidr ?? "10.244.0.0/16"].flat();
+  const serviceCidrs = podCidrs.map((cidr) => (isIpv6(cidr) ? "fd00:10:96::/112" : "10.96.0.0/16"));
+  return {
+    ...options,
+    nodes: options.nodes ?? 3,
+    olm: options.olm ?? !options.apiOnly,
+    catalogs: options.catalogs ?? [join(import.meta.dirname, "catalog")],
+    podCidrs,
+    serviceCidrs: [options.serviceCidr ?? serviceCidrs].flat(),
+  };
+}
+
+export const isIpv6 = (cidr: string): boolean => cidr.includes(":");
+
+/** The files of the sandbox that lives in `dir`. */
+export const filesOf = (dir: string) => ({
+  /** Marks the directory as a sandbox, and names its supervisor. */
+  state: join(dir, "keelson-sandbox.json"),
+  kubeconfig: join(dir, "kubeconfig"),
+  /** The sandbox's own parts sign in as another user, whom the audit log leaves out. */
+  systemKubeconfig: join(dir, "system.kubeconfig"),
+  certificate: join(dir, "pki", "apiserver.crt"),
+  auditLog: join(dir, "audit.log"),
+  log: (part: string) => join(dir, `${part}.log`),
+});

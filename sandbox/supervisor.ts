@@ -1,0 +1,95 @@
+// The one Node process of a sandbox: parent of the control plane, and home of the controllers written in TypeScript.
+import { rmSync } from "node:fs";
+import type { Api, KubeObject } from "./api.ts";
+import { ControlPlane } from "./cluster/control-plane.ts";
+import { isReady, runPodNetwork, runProvisioner } from "./cluster/controllers.ts";
+import { dnsDeployment, node, storageClass } from "./cluster/objects.ts";
+import type { Reply, Request } from "./lifecycle.ts";
+import { withDefaults } from "./options.ts";
+import { until } from "./until.ts";
+
+const DEPLOYMENTS = "/apis/apps/v1/namespaces/kube-system/deployments";
+
+const dir = process.cwd();
+
+const settings = withDefaults(JSON.parse(process.argv[2] ?? "{}"));
+const plane = new ControlPlane(dir, settings, fail);
+let detached = false;
+
+function reply(message: Reply): Promise<unknown> {
+  return new Promise((resolve) => (process.connected ? process.send?.(message, resolve) : resolve(undefined)));
+}
+
+async function exit({ keepFiles }: { keepFiles: boolean }): Promise<never> {
+  await plane.stop();
+  if (!keepFiles) rmSync(dir, { recursive: true, force: true });
+  process.exit();
+}
+
+/** A detached sandbox has nobody to tell, so it keeps its logs. */
+async function fail(error: Error): Promise<void> {
+  console.error(error);
+  await reply({ error: error.message });
+  await exit({ keepFiles: detached });
+}
+
+async function createNodes(api: Api): Promise<void> {
+  const version = (await api.get("/version"))?.gitVersion;
+  const numbers = Array.from({ length: settings.nodes }, (_, index) => index + 1).values();
+  const worker = async () => {
+    for (const number of numbers) await api.create("/api/v1/nodes", node(number, settings, version));
+  };
+  await Promise.all(Array.from({ length: 8 }, worker));
+}
+
+async function untilSettled(api: Api): Promise<void> {
+  const nodes = api.mirror("/api/v1/nodes");
+  await nodes.synced;
+  await until("the nodes", () => nodes.values().every((each) => isReady(each) && each.spec.podCIDR));
+  nodes.stop();
+  await until("the default service account", () => api.get("/api/v1/namespaces/default/serviceaccounts/default"));
+  const started = ({ spec, status }: KubeObject) =>
+    (settings.network ? status.readyReplicas : status.replicas) === spec.replicas;
+  if (settings.nodes > 0)
+    await until("cluster DNS", async () => started((await api.get(`${DEPLOYMENTS}/coredns`)) ?? {}));
+}
+
+async function start(): Promise<Api> {
+  const api = await plane.start();
+  await until("the system namespaces", () => api.get("/api/v1/namespaces/kube-system"));
+  // The garbage collector looks for new kinds only twice a minute, so OLM's must be there before it starts.
+  //OLM-INSTALL
+  await createNodes(api);
+  if (settings.apiOnly) return api;
+  plane.startControllers();
+  await api.create("/apis/storage.k8s.io/v1/storageclasses", storageClass);
+  await api.create(DEPLOYMENTS, dnsDeployment(settings));
+  if (!settings.network) runPodNetwork(api);
+  runProvisioner(api);
+  //TIGERA
+  //OLM-RUN
+  await untilSettled(api);
+  return api;
+}
+
+async function serve(api: Api, request: Request): Promise<void> {
+  if (request === "detach") detached = true;
+  if (request === "stopApiServer") await plane.stopApiServer();
+  if (request === "startApiServer") await plane.startApiServer(api);
+  await reply({});
+}
+
+// The channel closes however the owner ends, so a test that is killed leaves nothing behind.
+const ownerLeft = () => detached || exit({ keepFiles: false });
+process.on("disconnect", ownerLeft);
+if (!process.connected) await ownerLeft();
+process.on("SIGTERM", () => exit({ keepFiles: false }));
+// One controller's slip must not take the control plane with it.
+process.on("uncaughtException", (error) => console.error(error));
+
+start()
+  .then((api) => {
+    process.on("message", (request: Request) => serve(api, request).catch(fail));
+    return reply({});
+  })
+  .catch(fail);
