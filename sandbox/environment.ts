@@ -25,6 +25,7 @@ export function variablesOf(dir: string): Record<string, string> {
     PULUMI_BACKEND_URL: `file://${dir}`,
     // The sandbox holds nothing worth protecting.
     PULUMI_CONFIG_PASSPHRASE: "keelson-sandbox",
+    PULUMI_IGNORE_AMBIENT_PLUGINS: "true",
     PULUMI_SKIP_UPDATE_CHECK: "true",
     PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION: "true",
     PULUMI_DISABLE_REGISTRY_RESOLVE: "true",
