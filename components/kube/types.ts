@@ -1,0 +1,92 @@
+export interface ObjectMeta {
+  name: string;
+  namespace?: string;
+  uid?: string;
+  generation?: number;
+  resourceVersion?: string;
+  creationTimestamp?: string;
+  deletionTimestamp?: string;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  finalizers?: string[];
+  ownerReferences?: { apiVersion: string; kind: string; name: string; uid: string; controller?: boolean }[];
+  managedFields?: { manager?: string; operation?: string }[];
+}
+
+export interface KubeObject {
+  apiVersion?: string;
+  kind?: string;
+  metadata: ObjectMeta;
+}
+
+export interface Condition {
+  type: string;
+  status: string;
+  reason?: string;
+  message?: string;
+  observedGeneration?: number;
+  lastTransitionTime?: string;
+}
+
+/** A kind of object, and how to read it cheaply. */
+export interface Kind<T extends KubeObject = KubeObject> {
+  apiVersion: string;
+  kind: string;
+  plural: string;
+  namespaced: boolean;
+  /**
+   * `cluster`: one list and one watch serve every query. `query` (the default): one for each query.
+   * `never`: the kind cannot be watched, or is read too rarely to be worth it.
+   */
+  watch?: "cluster" | "query" | "never";
+  /** A label selector, in the API's syntax, that every list of the kind carries. */
+  selector?: string;
+  /** Read only `metadata`: it keeps large or secret bodies out of this process. */
+  metadataOnly?: boolean;
+  /** Never set. It carries the type of the objects. */
+  objects?: T;
+}
+
+export interface Ref {
+  name: string;
+  namespace?: string | undefined;
+}
+
+export interface Query {
+  /** Unset: all namespaces. */
+  namespace?: string | undefined;
+  labels?: Record<string, string> | undefined;
+  /** Field selectors, such as `{ "involvedObject.uid": uid }`. */
+  fields?: Record<string, string> | undefined;
+}
+
+/**
+ * Reads the cluster. An object that does not exist is undefined, and a kind that is not served has no objects.
+ * Every other failure throws: it is never taken for absence. Treat the objects as read-only.
+ */
+export interface Reader {
+  get<T extends KubeObject>(kind: Kind<T>, ref: Ref): Promise<T | undefined>;
+  list<T extends KubeObject>(kind: Kind<T>, query?: Query): Promise<T[]>;
+}
+
+/** Which cluster to reach, in the terms of Pulumi's Kubernetes provider. */
+export interface Connection {
+  /** A path, or the kubeconfig itself. Unset: KUBECONFIG, then ~/.kube/config, then the pod's service account. */
+  kubeconfig?: string | undefined;
+  context?: string | undefined;
+  /** Overrides the context's cluster. */
+  cluster?: string | undefined;
+}
+
+/** `namespace/name`, or the name alone. */
+export function refText({ name, namespace }: Ref): string {
+  return namespace ? `${namespace}/${name}` : name;
+}
+
+export function groupOf(apiVersion: string): string {
+  return apiVersion.includes("/") ? apiVersion.slice(0, apiVersion.indexOf("/")) : "";
+}
+
+export function hasLabels(object: KubeObject, labels: Record<string, string> = {}): boolean {
+  return Object.entries(labels).every(([key, value]) => object.metadata.labels?.[key] === value);
+}
