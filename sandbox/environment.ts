@@ -8,7 +8,7 @@ export const isForeign = (name: string): boolean =>
   );
 
 /** The variables that turn pulumi, kubectl and helm to a sandbox, and away from the user's own settings. */
-export function variablesOf(dir: string): Record<string, string> {
+export function variablesOf(dir: string) {
   const helm = (name: string) => join(dir, "helm", name);
   return {
     KUBECONFIG: filesOf(dir).kubeconfig,

@@ -10,6 +10,11 @@ import { until } from "../until.ts";
 import { apiServerFlags, controllerManagerFlags, etcdFlags, kwokFlags, schedulerFlags } from "./commands.ts";
 import { KWOK_CONFIG } from "./stages.ts";
 
+const ENVIRONMENT = {
+  // Streamed lists need the watch cache.
+  KUBE_FEATURE_WatchListClient: "false",
+  ...(process.arch === "arm64" && { ETCD_UNSUPPORTED_ARCH: "arm64" }),
+};
 const SYSTEM_USER = "sandbox-system";
 const AUDIT_POLICY = {
   apiVersion: "audit.k8s.io/v1",
@@ -108,7 +113,7 @@ export class ControlPlane {
     const logFile = filesOf(this.#dir).log(program);
     const log = openSync(logFile, "a");
     // A bare environment: these programs take settings from variables such as ETCD_* and KWOK_*, and from $HOME.
-    const env = { PATH: process.env.PATH, HOME: this.#dir, KUBE_FEATURE_WatchListClient: "false" };
+    const env = { PATH: process.env.PATH, HOME: this.#dir, ...ENVIRONMENT };
     const child = spawn(program, flags, { cwd: this.#dir, env, stdio: ["ignore", log, log] });
     closeSync(log);
     this.#running.set(program, child);
