@@ -1,0 +1,50 @@
+import type { z } from "zod";
+import { ConfigError, collecting, type Fault, keyText, type Sourced, unsourced } from "./faults.ts";
+import { type Inlining, inlineFiles } from "./files-inline.ts";
+import { type Complaint, validate } from "./parse-issues.ts";
+import { isMap, mapLeaves, type Path, valueAt } from "./values.ts";
+
+function withoutUnknownKeys(input: unknown, unknown: Complaint[]): unknown {
+  const copy = mapLeaves(input, (leaf) => leaf);
+  for (const { path } of unknown) {
+    const map = valueAt(copy, path.slice(0, -1));
+    if (isMap(map)) delete map[String(path.at(-1))];
+  }
+  return copy;
+}
+
+/** An unknown key keeps refinements from running, and makes the key that was meant look forgotten. This undoes both. */
+function allComplaints(schema: z.ZodType, input: unknown, first: Complaint[]): Complaint[] {
+  const unknown = first.filter((complaint) => complaint.unknown);
+  if (unknown.length === 0) return first;
+  const meant = new Set(unknown.map(({ path, unknown }) => keyText([...path.slice(0, -1), unknown?.meant ?? ""])));
+  const rest = validate(schema, withoutUnknownKeys(input, unknown)).complaints;
+  return [...unknown, ...rest.filter(({ path }) => !meant.has(keyText(path)) || valueAt(input, path) !== undefined)];
+}
+
+/** Checks data against a schema. `key` is where the data stands in the configuration. Throws a ConfigError. */
+export function parseSourced<Schema extends z.ZodType>(schema: Schema, source: Sourced, key: Path): z.output<Schema> {
+  const { spec, complaints } = validate(schema, source.value);
+  if (complaints.length === 0) return spec as z.output<Schema>;
+  throw new ConfigError(
+    allComplaints(schema, source.value, complaints).map(
+      ({ path, message, part }): Fault => ({
+        path: [...key, ...path],
+        message,
+        place: source.locate(path, part)?.place,
+      }),
+    ),
+  );
+}
+
+/**
+ * An add-on's arguments as its schema shapes them, with `valuesFiles` read into `values` and `files` into `objects`.
+ * Throws one ConfigError with every fault.
+ */
+export function parseArgs<Schema extends z.ZodType>(schema: Schema, args: unknown, key: string): z.output<Schema> {
+  const inlining: Inlining = { key: [key], directory: process.cwd(), faults: [] };
+  const inlined = inlineFiles(unsourced(args), inlining);
+  const spec = collecting(inlining.faults, () => parseSourced(schema, inlined, [key]));
+  if (inlining.faults.length > 0) throw new ConfigError(inlining.faults);
+  return spec as z.output<Schema>;
+}
