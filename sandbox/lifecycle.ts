@@ -65,7 +65,7 @@ function signal(pid: number, name: NodeJS.Signals): boolean {
   }
 }
 
-function isAlive(pid: number): boolean {
+export function isAlive(pid: number): boolean {
   try {
     return Boolean(readlinkSync(`/proc/${pid}/cwd`));
   } catch {

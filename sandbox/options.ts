@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import type { RunOptions } from "./olm/index.ts";
 
 export const CONTEXT = "keelson-sandbox";
 
@@ -19,8 +20,8 @@ export interface SandboxOptions {
   /** A directory with OLM's own CRDs, to use in place of the sandbox's minimal ones. */
   olmCrds?: string;
   /** Further options of the OLM simulator, such as its pace. */
-  simulator?: Record<string, unknown>;
-  /** Only etcd and the API server: no controller runs, and there is no OLM unless `olm` is true. */
+  simulator?: Omit<RunOptions, "catalogDirs">;
+  /** Only etcd and the API server: no controller runs. With `olm: true` it has OLM's CRDs, but no simulator. */
   apiOnly?: boolean;
   /** Writes every request of the sandbox's users to audit.log. */
   audit?: boolean;

@@ -55,11 +55,14 @@ async function untilSettled(api: Api): Promise<void> {
 }
 
 async function start(): Promise<Api> {
-  const api = await plane.start();
+  // The simulator loads while the API server starts.
+  const [api, olm] = await Promise.all([plane.start(), settings.olm ? import("./olm/index.ts") : undefined]);
   await until("the system namespaces", () => api.get("/api/v1/namespaces/kube-system"));
   // The garbage collector looks for new kinds only twice a minute, so OLM's must be there before it starts.
-  //OLM-INSTALL
-  await createNodes(api);
+  await Promise.all([
+    olm?.installOlm(api, { crdDir: settings.olmCrds, layout: settings.simulator?.layout }),
+    createNodes(api),
+  ]);
   if (settings.apiOnly) return api;
   plane.startControllers();
   await api.create("/apis/storage.k8s.io/v1/storageclasses", storageClass);
@@ -67,7 +70,7 @@ async function start(): Promise<Api> {
   if (!settings.network) runPodNetwork(api);
   runProvisioner(api);
   //TIGERA
-  //OLM-RUN
+  await olm?.runOlm(api, { catalogDirs: settings.catalogs, ...settings.simulator });
   await untilSettled(api);
   return api;
 }

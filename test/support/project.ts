@@ -1,4 +1,14 @@
-import { cpSync, lstatSync, mkdirSync, readdirSync, readlinkSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  cpSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readlinkSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { stringify } from "yaml";
 import { ROOT } from "./sandbox.ts";
@@ -10,7 +20,7 @@ function linkEntries(from: string, to: string, wanted = (_name: string) => true)
 /** Fills `dir` with links to the checkout, so that Pulumi runs the checkout's code and writes only here. */
 export function linkProject(dir: string) {
   linkEntries(ROOT, dir, (name) => !/^(\.|Pulumi\.)/.test(name));
-  cpSync(join(ROOT, "Pulumi.yaml"), join(dir, "Pulumi.yaml"));
+  if (existsSync(join(ROOT, "Pulumi.yaml"))) cpSync(join(ROOT, "Pulumi.yaml"), join(dir, "Pulumi.yaml"));
 }
 
 /** Writes text as it is and anything else as YAML. Links on the way are replaced, never written through. */
