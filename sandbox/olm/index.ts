@@ -1,0 +1,84 @@
+// A simulator of Operator Lifecycle Manager v0, which drives real objects on a real API server. See docs/simulator.md.
+import { watch } from "node:fs";
+import type { Api } from "../api.ts";
+import { until } from "../until.ts";
+import { Images, loadDirs } from "./catalog/images.ts";
+import { LAYOUTS, type Layout, type LayoutName, layoutNamed } from "./layout.ts";
+import { servePackages } from "./packages/server.ts";
+import { Lanes } from "./runtime/lanes.ts";
+import { createWorld } from "./runtime/world.ts";
+import { lanesOf, startControllers } from "./triggers.ts";
+
+export { type InstallOptions, installOlm } from "./install.ts";
+
+const EDIT_SETTLES_MS = 200;
+
+export interface RunOptions {
+  /** File-based catalogs, which together are the content of the sandbox's own CatalogSource. Edits count at once. */
+  catalogDirs: string[];
+  /** As slow as real OLM. Otherwise as fast as it can. */
+  pace?: boolean;
+  /** By default the one that is installed. */
+  layout?: LayoutName;
+}
+
+export interface Simulator {
+  /** Whether it has seen all that the namespace holds, and has nothing more to do there. */
+  isIdle(namespace: string): Promise<boolean>;
+  stop(): void;
+}
+
+async function installedLayout(api: Api): Promise<Layout> {
+  for (const layout of Object.values(LAYOUTS))
+    if (await api.get(`/api/v1/namespaces/${layout.catalogNamespace}`)) return layout;
+  throw new Error("OLM's namespaces are missing: call installOlm before runOlm.");
+}
+
+function followEdits(dirs: string[], reload: () => void): () => void {
+  let timer: NodeJS.Timeout | undefined;
+  const attempt = () => {
+    try {
+      reload();
+    } catch (error) {
+      console.error(`${(error as Error).message}\nIts earlier content stays in use.`);
+    }
+  };
+  const watchers = dirs.map((dir) =>
+    watch(dir, { recursive: true, persistent: false }, () => {
+      clearTimeout(timer);
+      timer = setTimeout(attempt, EDIT_SETTLES_MS).unref();
+    }).on("error", console.error),
+  );
+  return () => {
+    for (const watcher of watchers) watcher.close();
+  };
+}
+
+export async function runOlm(api: Api, { catalogDirs, pace = false, layout }: RunOptions): Promise<Simulator> {
+  const images = new Images(loadDirs(catalogDirs));
+  const world = createWorld(api, images, layout ? layoutNamed(layout) : await installedLayout(api), pace);
+  await Promise.all(world.collections.map(({ synced }) => synced));
+  const lanes = new Lanes();
+  const contentChanged = startControllers(world, lanes);
+  const stopFollowing = followEdits(catalogDirs, () => {
+    images.setBase(loadDirs(catalogDirs));
+    contentChanged();
+  });
+  const stopServing = await servePackages(world);
+  await until("the catalogs", () => !lanes.isBusy(lanesOf("").catalogs));
+  const namespaced = [world.sources, world.groups, world.subscriptions, world.plans, world.csvs, world.deployments];
+  return {
+    async isIdle(namespace) {
+      const hasWork = () => Object.values(lanesOf(namespace)).some((lane) => lanes.isBusy(lane));
+      if (hasWork()) return false;
+      const probes = await Promise.all(namespaced.map((collection) => collection.probe(namespace)));
+      return !hasWork() && probes.every((isCurrent) => isCurrent());
+    },
+    stop() {
+      lanes.stop();
+      stopFollowing();
+      stopServing();
+      for (const collection of world.collections) collection.stop();
+    },
+  };
+}
