@@ -54,7 +54,9 @@ function dependencySubscription({ package: name, channel, catalog, bundle }: Ins
   };
 }
 
-const propertiesOf = ({ bundle }: Install): string => JSON.stringify({ properties: bundle.properties });
+/** Escaped as Go does it. */
+const propertiesOf = ({ bundle: { properties } }: Install): string =>
+  JSON.stringify({ properties }).replace(/[<>&]/g, (sign) => `\\u00${sign.charCodeAt(0).toString(16)}`);
 
 function stepsOf(install: Install, namespace: string): KubeObject[] {
   const { bundle, catalog, replaces = "" } = install;
