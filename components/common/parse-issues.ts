@@ -75,7 +75,7 @@ function choicesOf(issue: Issue): string[] {
   return "options" in issue && Array.isArray(issue.options) ? issue.options.filter(Boolean).map(String) : [];
 }
 
-function valueMessage(issue: Issue, found: unknown, path: Path): string {
+function valueMessage(issue: Issue, found: unknown, path: Path, secret: boolean): string {
   const { code, message } = issue;
   const choices = choicesOf(issue);
   if (found === undefined) {
@@ -83,20 +83,21 @@ function valueMessage(issue: Issue, found: unknown, path: Path): string {
     return /^must be/.test(message) ? `is required, and ${message}` : "is required";
   }
   if (code !== "custom" && found instanceof SecretText) {
-    return "cannot hold a secret, since it shows in names, previews and state; use plain text or ${vars.<name>}";
+    return "cannot hold a secret, since it shows in names, previews and state; use plain text, or a variable from a keelson:vars without secrets";
   }
   if (code !== "custom" && isDeferred(found)) return "must be a plain value, not an Output or a promise";
   // A refinement on a whole map or list has said what it found.
   if (code === "custom" && typeof found === "object" && found !== null && !/^must be a (map|text)/.test(message))
     return message;
   const meant = typeof found === "string" ? closest(found, choices) : undefined;
-  return `${message.replace(/\.$/, "")} (found ${valueText(found, path)})${meant ? `. Did you mean "${meant}"?` : ""}`;
+  const shown = secret && typeof found === "string" ? "text that may be secret" : valueText(found, path);
+  return `${message.replace(/\.$/, "")} (found ${shown})${meant ? `. Did you mean "${meant}"?` : ""}`;
 }
 
 const isWrongType = (issues: Issue[]): boolean =>
   issues.some(({ code, path }) => path.length === 0 && (code === "invalid_type" || code === "invalid_value"));
 
-function complaintsOf(issue: Issue, input: unknown, base: Path): Complaint[] {
+function complaintsOf(issue: Issue, input: unknown, base: Path, secret: boolean): Complaint[] {
   const path = [...base, ...(issue.path as Path)];
   if (issue.code === "unrecognized_keys") {
     const known = knownKeys.get(issue.keys);
@@ -111,15 +112,16 @@ function complaintsOf(issue: Issue, input: unknown, base: Path): Complaint[] {
     return issue.issues.map(({ message }) => ({ path, message: `the key ${message}`, part: "key" }));
   if (issue.code === "invalid_union") {
     const [fitting, ...others] = issue.errors.filter((branch) => !isWrongType(branch));
-    if (fitting && others.length === 0) return fitting.flatMap((inner) => complaintsOf(inner, input, path));
+    if (fitting && others.length === 0) return fitting.flatMap((inner) => complaintsOf(inner, input, path, secret));
   }
-  return [{ path, message: valueMessage(issue, valueAt(input, path), path), part: "value" }];
+  return [{ path, message: valueMessage(issue, valueAt(input, path), path, secret), part: "value" }];
 }
 
 export function validate<Schema extends z.ZodType>(
   schema: Schema,
   input: unknown,
+  secret: boolean,
 ): { spec: z.output<Schema> | undefined; complaints: Complaint[] } {
   const { data, error } = schema.safeParse(input, { error: defaultMessage });
-  return { spec: data, complaints: (error?.issues ?? []).flatMap((issue) => complaintsOf(issue, input, [])) };
+  return { spec: data, complaints: (error?.issues ?? []).flatMap((issue) => complaintsOf(issue, input, [], secret)) };
 }

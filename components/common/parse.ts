@@ -14,20 +14,28 @@ function withoutUnknownKeys(input: unknown, unknown: Complaint[]): unknown {
 }
 
 /** An unknown key keeps refinements from running, and makes the key that was meant look forgotten. This undoes both. */
-function allComplaints(schema: z.ZodType, input: unknown, first: Complaint[]): Complaint[] {
+function allComplaints(schema: z.ZodType, input: unknown, first: Complaint[], secret: boolean): Complaint[] {
   const unknown = first.filter((complaint) => complaint.unknown);
   if (unknown.length === 0) return first;
   const meant = new Set(unknown.map(({ path, unknown }) => keyText([...path.slice(0, -1), unknown?.meant ?? ""])));
-  const rest = validate(schema, withoutUnknownKeys(input, unknown)).complaints;
+  const rest = validate(schema, withoutUnknownKeys(input, unknown), secret).complaints;
   return [...unknown, ...rest.filter(({ path }) => !meant.has(keyText(path)) || valueAt(input, path) !== undefined)];
 }
 
-/** Checks data against a schema. `key` is where the data stands in the configuration. Throws a ConfigError. */
-export function parseSourced<Schema extends z.ZodType>(schema: Schema, source: Sourced, key: Path): z.output<Schema> {
-  const { spec, complaints } = validate(schema, source.value);
+/**
+ * Checks data against a schema, and throws a ConfigError. `key` is where the data stands in the configuration. With
+ * `secret`, faults show none of its text.
+ */
+export function parseSourced<Schema extends z.ZodType>(
+  schema: Schema,
+  source: Sourced,
+  key: Path,
+  { secret = false } = {},
+): z.output<Schema> {
+  const { spec, complaints } = validate(schema, source.value, secret);
   if (complaints.length === 0) return spec as z.output<Schema>;
   throw new ConfigError(
-    allComplaints(schema, source.value, complaints).map(
+    allComplaints(schema, source.value, complaints, secret).map(
       ({ path, message, part }): Fault => ({
         path: [...key, ...path],
         message,

@@ -33,8 +33,13 @@ function goDialect(yes: string, no: string): Dialect {
 /** Helm and kubectl keep YAML 1.1's booleans. Dates stay text. */
 export const helmDialect: Dialect = goDialect("true yes y on", "false no n off");
 
-/** In Pulumi's stack files, yes, no, on and off are text. */
-export const stackDialect: Dialect = goDialect("true", "false");
+const coreDialect = goDialect("true", "false");
+const TIMESTAMP =
+  /^\d{4}-(0?[1-9]|1[0-2])-(0?[1-9]|[12]\d|3[01])([Tt]\d\d?:\d\d?:\d\d?(\.\d+)?(Z|[-+]\d\d:\d\d)| \d\d?:\d\d?:\d\d?(\.\d+)?)?$/;
+
+/** In Pulumi's stack files yes, no, on and off are text, and a date turns into Go's spelling of it, which is refused. */
+export const stackDialect: Dialect = (plain) =>
+  TIMESTAMP.test(plain) ? "0001-01-01 00:00:00 +0000 UTC" : coreDialect(plain);
 
 /** Every scalar but null stays as it was written. */
 export const textDialect: Dialect = (plain) => (NULL.has(plain) ? null : plain);

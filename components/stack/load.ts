@@ -1,0 +1,168 @@
+import { z } from "zod";
+import { below, ConfigError, collecting, type Fault, keyText, layered, type Sourced } from "../common/faults.ts";
+import { inlineFiles } from "../common/files-inline.ts";
+import { parseSourced } from "../common/parse.ts";
+import { addonName } from "../common/schema.ts";
+import { isMap, mergeValues, type Path, type Values, valueAt } from "../common/values.ts";
+import { olmSchema } from "../olm/schema.ts";
+import { checkClaims } from "./claims.ts";
+import { layersOf } from "./extends.ts";
+import { Interpolator } from "./interpolate.ts";
+import { checkLocalCharts } from "./local-charts.ts";
+import { type Blame, checkDependencies, type Listed, ordered } from "./order.ts";
+import { concealed, knownSettings, settingName } from "./raw.ts";
+import { ADDON_SCHEMAS, type Addon, isSingle, pathOf, prefixed, SECTIONS, STACK_KEYS, type Stack } from "./schema.ts";
+import { withoutUnset } from "./unset.ts";
+
+export { rawFromPulumi } from "./raw.ts";
+export type { Addon, Section, Stack } from "./schema.ts";
+
+export interface LoadOptions {
+  /** The project's directory, where relative paths start. */
+  directory: string;
+  /** The keys that Pulumi marks secret, with or without the prefix. */
+  secretKeys?: Iterable<string>;
+  /** Finds a path of `raw` in the stack file, so that faults can point there. */
+  locate?: Sourced["locate"];
+}
+
+const addonMap = z.record(addonName, z.unknown(), {
+  error: ({ code }) => (code === "invalid_type" ? "must be a map from add-on names to their settings" : undefined),
+});
+
+/** The settings after `extends`, and what it takes to read parts of them. */
+class Settings {
+  readonly faults: Fault[] = [];
+  readonly merged: Sourced<Values>;
+  readonly #directory: string;
+  readonly #secretKeys: Set<string>;
+  readonly #interpolator: Interpolator;
+  /** Each add-on's settings with its files read in, by key. */
+  readonly #inlined = new Map<string, Sourced>();
+
+  constructor(raw: Values, { directory, secretKeys = [], locate = () => undefined }: LoadOptions) {
+    this.#directory = directory;
+    this.#secretKeys = new Set([...secretKeys].map((key) => settingName(key) ?? key));
+    const known = knownSettings({ value: raw, locate }, this.faults);
+    const own = { ...known, value: concealed(known.value, this.#secretKeys) };
+    const ownVariables = new Interpolator(own, this.faults);
+    const fill = (files: Sourced): Sourced => ownVariables.fill(files, (path) => prefixed(["extends", ...path]));
+    const { layers, complete } = layersOf(own, { directory, faults: this.faults, fill });
+    // Without one of its files, most of what is left would look wrong.
+    if (!complete) throw new ConfigError(this.faults);
+    this.merged = layered(layers, mergeValues(...layers.map(({ value }) => value)));
+    this.#interpolator = new Interpolator(this.merged, this.faults);
+  }
+
+  at(path: Path): Sourced {
+    return below(this.merged, path, valueAt(this.merged.value, path));
+  }
+
+  filled(path: Path): Sourced {
+    return this.#interpolator.fill(this.at(path), (inner) => prefixed([...path, ...inner]));
+  }
+
+  withFiles(source: Sourced, path: Path): Sourced {
+    const inlined = inlineFiles(source, {
+      key: prefixed(path),
+      directory: this.#directory,
+      faults: this.faults,
+      prepare: (document, key) => this.#interpolator.fill(document, () => key),
+    });
+    this.#inlined.set(keyText(path), inlined);
+    return inlined;
+  }
+
+  /** Undefined when the part is absent or at fault. A value that is already at fault is not blamed again. */
+  parse<Schema extends z.ZodType>(schema: Schema, source: Sourced, path: Path): z.output<Schema> | undefined {
+    if (source.value === undefined) return undefined;
+    const stated = { ...source, value: withoutUnset(schema, source.value) };
+    const secret = this.#secretKeys.has(String(path[0]));
+    const faults: Fault[] = [];
+    const spec = collecting(faults, () => parseSourced(schema, stated, prefixed(path), { secret }));
+    const blamed = new Set(faults.length > 0 ? this.faults.map((fault) => keyText(fault.path)) : []);
+    for (const fault of faults) if (!blamed.has(keyText(fault.path))) this.faults.push(fault);
+    return spec;
+  }
+
+  readonly blame: Blame = (path, message) => {
+    const depth = isSingle(String(path[0])) ? 1 : 2;
+    const addon = path.length > depth ? this.#inlined.get(keyText(path.slice(0, depth))) : undefined;
+    const found = addon ? addon.locate(path.slice(depth)) : this.merged.locate(path);
+    this.faults.push({ path: prefixed(path), message, place: found?.place });
+  };
+}
+
+function entriesOf(settings: Settings): Pick<Addon, "section" | "name">[] {
+  const entries = SECTIONS.flatMap((section) => {
+    const source = settings.at([section]);
+    if (source.value === undefined) return [];
+    if (!isSingle(section)) settings.parse(addonMap, source, [section]);
+    const names = isSingle(section) ? [section] : Object.keys(isMap(source.value) ? source.value : {});
+    return names.sort().map((name) => ({ section, name }));
+  });
+  const owners = new Map<string, string>([
+    ["cni", "cni"],
+    ["ovn", "ovn"],
+  ]);
+  return entries.filter(({ section, name }) => {
+    const owner = owners.get(name) ?? section;
+    owners.set(name, owner);
+    const clash = `the name belongs to keelson:${owner}, and all add-ons share one set of names; rename this one`;
+    if (owner !== section) settings.blame([section, name], clash);
+    return owner === section;
+  });
+}
+
+function readAddon(
+  settings: Settings,
+  entry: Pick<Addon, "section" | "name">,
+  olm: Values,
+): { listed: Listed; addon?: Addon; stated?: unknown } {
+  const path = pathOf(entry);
+  if (settings.filled([...path, "enabled"]).value === false)
+    return { listed: { ...entry, enabled: false, dependsOn: [] } };
+  const source = settings.filled(path);
+  const needs = valueAt(source.value, ["dependsOn"]);
+  const dependsOn = Array.isArray(needs) && needs.every((need) => addonName.safeParse(need).success) ? needs : [];
+  const listed = { ...entry, enabled: true, dependsOn };
+  if (source.value === null) {
+    settings.blame(path, "is empty; give its settings, or enabled: false to leave it out");
+    return { listed };
+  }
+  const schema = ADDON_SCHEMAS[entry.section];
+  const spec = settings.parse(schema, settings.withFiles(source, path), path);
+  const addon = spec && ({ ...entry, spec: entry.section === "operators" ? { ...olm, ...spec } : spec } as Addon);
+  return { listed, stated: withoutUnset(schema, source.value), ...(addon && { addon }) };
+}
+
+/** Like `loadStack`. It also gives the settings as they stand after `extends` and with variables filled in. */
+export function resolveStack(raw: Values, options: LoadOptions): { stack: Stack; settings: Values } {
+  const settings = new Settings(raw, options);
+  for (const key of ["vars", "secrets"] as const) {
+    const { value } = settings.at([key]);
+    if (value !== undefined && !isMap(value)) settings.blame([key], "must be a map from names to values");
+  }
+  const clusterId = settings.parse(STACK_KEYS.clusterId, settings.filled(["clusterId"]), ["clusterId"]);
+  const olm = settings.parse(olmSchema, settings.filled(["olm"]), ["olm"]);
+  const read = entriesOf(settings).map((entry) => readAddon(settings, entry, olm ?? {}));
+  const listed = read.map((each) => each.listed);
+  const sound = read.flatMap(({ addon }) => addon ?? []);
+  checkDependencies(listed, settings.blame);
+  checkClaims(sound, settings.blame);
+  checkLocalCharts(sound, options.directory, settings.blame);
+  const addons = ordered(listed, sound, settings.blame);
+  if (settings.faults.length > 0) throw new ConfigError(settings.faults);
+  const stated = read
+    .filter((each) => each.listed.enabled)
+    .map((each) => pathOf(each.listed).reduceRight((inner, key) => ({ [key]: inner }), each.stated) as Values);
+  return {
+    stack: { ...(clusterId !== undefined && { clusterId }), addons },
+    settings: mergeValues({ clusterId, olm }, ...stated),
+  };
+}
+
+/** The add-ons that a stack's settings ask for. `raw` has the keys without their prefix. Throws one ConfigError. */
+export function loadStack(raw: Values, options: LoadOptions): Stack {
+  return resolveStack(raw, options).stack;
+}
