@@ -6,6 +6,7 @@ import { isReady, runPodNetwork, runProvisioner } from "./cluster/controllers.ts
 import { dnsDeployment, node, storageClass } from "./cluster/objects.ts";
 import type { Reply, Request } from "./lifecycle.ts";
 import { withDefaults } from "./options.ts";
+import { runTigera } from "./stand-ins/tigera.ts";
 import { until } from "./until.ts";
 
 const DEPLOYMENTS = "/apis/apps/v1/namespaces/kube-system/deployments";
@@ -45,7 +46,7 @@ async function createNodes(api: Api): Promise<void> {
 async function untilSettled(api: Api): Promise<void> {
   const nodes = api.mirror("/api/v1/nodes");
   await nodes.synced;
-  await until("the nodes", () => nodes.values().every((each) => isReady(each) && each.spec.podCIDR));
+  await until("the nodes", () => [...nodes.values()].every((each) => isReady(each) && each.spec.podCIDR));
   nodes.stop();
   await until("the default service account", () => api.get("/api/v1/namespaces/default/serviceaccounts/default"));
   const started = ({ spec, status }: KubeObject) =>
@@ -69,7 +70,7 @@ async function start(): Promise<Api> {
   await api.create(DEPLOYMENTS, dnsDeployment(settings));
   if (!settings.network) runPodNetwork(api);
   runProvisioner(api);
-  //TIGERA
+  runTigera(api);
   await olm?.runOlm(api, { catalogDirs: settings.catalogs, ...settings.simulator });
   await untilSettled(api);
   return api;

@@ -10,7 +10,7 @@ export const isReady = (object: KubeObject): boolean =>
   object.status?.conditions?.some(({ type, status }: KubeObject) => type === "Ready" && status === "True") ?? false;
 
 /** Runs `reconcile` soon after the returned function is called, one run at a time, and again after a failure. */
-function reconciler(reconcile: () => Promise<void>): () => void {
+export function reconciler(reconcile: () => Promise<void>): () => void {
   let queued = false;
   let last = Promise.resolve();
   return function trigger() {
@@ -27,7 +27,7 @@ function reconciler(reconcile: () => Promise<void>): () => void {
 export function runPodNetwork(api: Api): void {
   const trigger = reconciler(async () => {
     const held = [...dnsPods.values()].filter((pod) => pod.metadata.annotations?.[AWAITS_NETWORK]);
-    if (held.length === 0 || !agents.some((pods) => pods.values().some(isReady))) return;
+    if (held.length === 0 || !agents.some((pods) => [...pods.values()].some(isReady))) return;
     for (const { metadata } of held) {
       const path = `/api/v1/namespaces/${metadata.namespace}/pods/${metadata.name}`;
       await api.patch(path, { metadata: { annotations: { [AWAITS_NETWORK]: null } } });
