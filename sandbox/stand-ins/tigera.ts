@@ -94,7 +94,7 @@ async function reconcile(api: Api, version: string): Promise<void> {
     if (resource) wanted.set(component, resource);
     else if (await api.get(`${STATUSES}/${component.name}`)) await dismantle(api, component);
   }
-  const installation = wanted.values().find(({ kind }) => kind === "Installation");
+  const installation = [...wanted.values()].find(({ kind }) => kind === "Installation");
   if (!installation) return;
   if (!installation.metadata.deletionTimestamp) return install(api, await claim(api, installation), version, wanted);
   // The network goes last: the other components still need it to shut down.
@@ -108,11 +108,7 @@ export function runTigera(api: Api): { stop(): void } {
   let watched: Mirror[] = [];
   let stopped = false;
   const trigger = reconciler(async () => {
-    const operator = operators
-      .values()
-      .filter((pod) => isReady(pod) && !pod.metadata.deletionTimestamp)
-      .toArray()
-      .at(-1);
+    const operator = [...operators.values()].filter((pod) => isReady(pod) && !pod.metadata.deletionTimestamp).at(-1);
     if (!operator || stopped) return;
     // Watching starts late, since a mirror of a kind that does not exist keeps asking for it.
     if (watched.length === 0) {
