@@ -1,6 +1,6 @@
 // A simulator of Operator Lifecycle Manager v0, which drives real objects on a real API server. See docs/simulator.md.
 import { watch } from "node:fs";
-import type { Api } from "../api.ts";
+import type { Api, KubeObject } from "../api.ts";
 import { until } from "../until.ts";
 import { Images, loadDirs } from "./catalog/images.ts";
 import { LAYOUTS, type Layout, type LayoutName, layoutNamed } from "./layout.ts";
@@ -23,8 +23,8 @@ export interface RunOptions {
 }
 
 export interface Simulator {
-  /** Whether it has seen all that the namespace holds, and has nothing more to do there. */
-  isIdle(namespace: string): Promise<boolean>;
+  /** The namespace's OLM objects and Deployments, read afresh, if it has seen them all and has nothing more to do. */
+  atRest(namespace: string): Promise<KubeObject[] | undefined>;
   stop(): void;
 }
 
@@ -68,11 +68,12 @@ export async function runOlm(api: Api, { catalogDirs, pace = false, layout }: Ru
   await until("the catalogs", () => !lanes.isBusy(lanesOf("").catalogs));
   const namespaced = [world.sources, world.groups, world.subscriptions, world.plans, world.csvs, world.deployments];
   return {
-    async isIdle(namespace) {
+    async atRest(namespace) {
       const hasWork = () => Object.values(lanesOf(namespace)).some((lane) => lanes.isBusy(lane));
-      if (hasWork()) return false;
-      const probes = await Promise.all(namespaced.map((collection) => collection.probe(namespace)));
-      return !hasWork() && probes.every((isCurrent) => isCurrent());
+      if (hasWork()) return undefined;
+      const lists = await Promise.all(namespaced.map((collection) => collection.list(namespace)));
+      const upToDate = namespaced.every((collection, index) => collection.hasSeen(namespace, lists[index] ?? []));
+      return upToDate && !hasWork() ? lists.flat() : undefined;
     },
     stop() {
       lanes.stop();

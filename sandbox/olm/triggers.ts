@@ -7,7 +7,7 @@ import { syncGroups } from "./controllers/groups.ts";
 import { collectPlans, syncPlan } from "./controllers/plans.ts";
 import { resolveNamespace } from "./controllers/resolution.ts";
 import { syncSubscription } from "./controllers/subscriptions.ts";
-import { STALE_UPGRADES } from "./knobs.ts";
+import { DEFAULT_IMAGE, STALE_UPGRADES } from "./knobs.ts";
 import { crdsOf } from "./rules/csv.ts";
 import { providedApis, selectsByLabel } from "./rules/group.ts";
 import { COPIED_FROM, holds, isCopy, same } from "./rules/objects.ts";
@@ -40,7 +40,8 @@ function wakers(world: World, lanes: Lanes) {
   const wake = {
     catalog: waker("catalogs", syncCatalog),
     layer: waker("catalogs", async function syncLayer(_, namespace, name) {
-      await loadLayer(world, namespace, name).finally(() => contentChanged(world, wake));
+      const image = world.layers.get(namespace, name)?.data?.image;
+      await loadLayer(world, namespace, name).finally(() => contentChanged(world, wake, image));
     }),
     resolution: waker("planning", resolveNamespace),
     plan: waker("planning", syncPlan),
@@ -66,9 +67,17 @@ const each = (objects: KubeObject[], wake: (namespace: string, name: string) => 
 
 const originals = (world: World) => world.groups.all().flatMap(({ metadata }) => world.originalsIn(metadata.namespace));
 
-function contentChanged(world: World, wake: Pick<Wake, "catalog" | "subscription">): void {
-  each(world.sources.all(), wake.catalog);
-  each(world.subscriptions.all(), wake.subscription);
+/** The Subscriptions that see the catalogs of a namespace. */
+const audienceOf = (world: World, namespace: string) =>
+  namespace === world.layout.catalogNamespace ? world.subscriptions.all() : world.subscriptions.in(namespace);
+
+/** Without an image, any catalog may have changed. */
+function contentChanged(world: World, wake: Pick<Wake, "catalog" | "subscription">, image?: string): void {
+  for (const { metadata, spec } of world.sources.all()) {
+    if (image && spec.image !== image) continue;
+    wake.catalog(metadata.namespace, metadata.name);
+    each(audienceOf(world, metadata.namespace), wake.subscription);
+  }
 }
 
 function planningTriggers(world: World, wake: Wake): void {
@@ -79,9 +88,9 @@ function planningTriggers(world: World, wake: Wake): void {
   world.sources.onChange = ({ metadata: { namespace, name, uid } }, type) => {
     wake.catalog(namespace, name);
     if (type === "DELETED") world.connections.delete(uid);
-    const affected =
-      namespace === world.layout.catalogNamespace ? world.subscriptions.all() : world.subscriptions.in(namespace);
-    each(affected, (...key) => wake.subscription(...key, type === "DELETED" ? RESYNC_MS.resolution : 0));
+    each(audienceOf(world, namespace), (...key) =>
+      wake.subscription(...key, type === "DELETED" ? RESYNC_MS.resolution : 0),
+    );
   };
   world.subscriptions.onChange = (subscription, type, previous) => {
     const { namespace, name } = subscription.metadata;
@@ -162,5 +171,5 @@ export function startControllers(world: World, lanes: Lanes): () => void {
   runningTriggers(world, wake);
   for (const collection of world.collections)
     for (const object of collection.all()) collection.onChange(object, "ADDED");
-  return () => contentChanged(world, wake);
+  return () => contentChanged(world, wake, DEFAULT_IMAGE);
 }

@@ -13,7 +13,7 @@ import {
   toObject,
   withoutRecordings,
 } from "../support/recordings.ts";
-import { startSandbox } from "../support/sandbox.ts";
+import { eventually, startSandbox } from "../support/sandbox.ts";
 
 const KINDS = ["OperatorGroup", "Subscription", "InstallPlan", "ClusterServiceVersion", "Deployment"];
 
@@ -79,7 +79,8 @@ function summarize(objects, planName = (name) => name) {
 describe("the simulator against real OLM", { skip: withoutRecordings }, () => {
   let sandbox;
   let simulator;
-  let mirrors;
+  /** By namespace, then by UID. */
+  const mirrored = new Map();
   /** Every plan there has been, in order of appearance. */
   const plansSeen = [];
 
@@ -87,9 +88,13 @@ describe("the simulator against real OLM", { skip: withoutRecordings }, () => {
     sandbox = await startSandbox({ nodes: 1, olm: false });
     await installOlm(sandbox.api, { crdDir: realCrdDir });
     simulator = await runOlm(sandbox.api, { catalogDirs: [recordedCatalogDir] });
-    const note = ({ kind, metadata }, type) => kind === "InstallPlan" && type === "ADDED" && plansSeen.push(metadata);
-    mirrors = await Promise.all(KINDS.map(async (kind) => sandbox.api.mirror(await sandbox.path(kind), note)));
-    await Promise.all(mirrors.map(({ synced }) => synced));
+    const note = (object, type) => {
+      const { namespace, uid } = object.metadata;
+      mirrored.set(namespace, (mirrored.get(namespace) ?? new Map()).set(uid, object));
+      if (type === "DELETED") mirrored.get(namespace).delete(uid);
+      if (type === "ADDED" && object.kind === "InstallPlan") plansSeen.push(object.metadata);
+    };
+    for (const kind of KINDS) await sandbox.api.mirror(await sandbox.path(kind), note).synced;
   });
 
   after(async () => {
@@ -144,14 +149,13 @@ describe("the simulator against real OLM", { skip: withoutRecordings }, () => {
       actual = comparable(summarize(objects, planName));
       return isDeepStrictEqual(actual, expected);
     };
-    const list = async (kind, namespace) =>
-      (await sandbox.get(kind, undefined, namespace)).map((each) => ({ kind, ...each }));
-    const isAtRest = async () =>
+    const isAtRest = async () => {
       // The mirrors cost nothing to ask, but may be behind, so they only say when a real look is worth it.
-      matches(mirrors.flatMap((mirror) => [...mirror.values()].filter(({ metadata }) => isOurs(metadata)))) &&
-      (await Promise.all(namespaces.map(simulator.isIdle))).every(Boolean) &&
-      matches((await Promise.all(namespaces.flatMap((each) => KINDS.map((kind) => list(kind, each))))).flat());
-    for (const deadline = Date.now() + timeout; !(await isAtRest()); await sleep(100)) {
+      if (!matches(namespaces.flatMap((namespace) => [...(mirrored.get(namespace)?.values() ?? [])]))) return false;
+      const found = await Promise.all(namespaces.map(simulator.atRest));
+      return found.every(Boolean) && matches(found.flat().filter(({ kind }) => KINDS.includes(kind)));
+    };
+    for (const deadline = Date.now() + timeout; !(await isAtRest()); await sleep(150)) {
       if (Date.now() < deadline) continue;
       assert.deepEqual({ [`step ${step}`]: actual }, { [`step ${step}`]: expected });
       assert.fail(`Step ${step} is as recorded, but the simulator does not come to rest.`);
@@ -161,6 +165,8 @@ describe("the simulator against real OLM", { skip: withoutRecordings }, () => {
   async function replay(scenario) {
     for (const [index, { action }] of scenario.steps.entries()) {
       await perform(action, action.namespace ?? scenario.namespace);
+      const elsewhere = action.namespace ?? action.objects?.[0].metadata.namespace ?? scenario.namespace;
+      if (elsewhere !== scenario.namespace) await eventually(async () => !!(await simulator.atRest(elsewhere)));
       await comesToRest(scenario, index);
     }
   }

@@ -34,11 +34,6 @@ export function parseBlobs(text: string): Blob[] {
   return values as Blob[];
 }
 
-function decode(bytes: Buffer): string {
-  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)];
-  return new TextDecoder(encoding ?? "utf-8").decode(bytes);
-}
-
 /** Every JSON and YAML file under `dir`, except hidden ones. */
 export function readBlobs(dir: string): Blob[] {
   return readdirSync(dir, { recursive: true, encoding: "utf8" })
@@ -46,7 +41,7 @@ export function readBlobs(dir: string): Blob[] {
     .sort()
     .flatMap((file) => {
       try {
-        return parseBlobs(decode(readFileSync(join(dir, file))));
+        return parseBlobs(new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(join(dir, file))));
       } catch (error) {
         throw new Error(`${file}: ${(error as Error).message}`);
       }

@@ -1,5 +1,5 @@
 // All objects of one kind, by namespace, kept current by a watch and by the simulator's own writes.
-import type { Api, KubeObject, Mirror, OnChange } from "../../api.ts";
+import { type Api, type KubeObject, keyOf, type Mirror, type OnChange } from "../../api.ts";
 
 export interface Kind {
   apiVersion: string;
@@ -102,14 +102,19 @@ export class Collection {
     if (!finalizers?.length) this.#markRemoved(object);
   }
 
-  /** Asks the server what a namespace holds. The result tells whether we have seen exactly that. */
-  async probe(namespace: string): Promise<() => boolean> {
+  /** What the server says that a namespace holds. */
+  async list(namespace: string): Promise<KubeObject[]> {
     const items: KubeObject[] = (await this.#api.get(this.#listPath(namespace)))?.items ?? [];
+    return items.map((item) => this.#typed(item));
+  }
+
+  /** Whether the watch has delivered exactly this listing, and nothing has been written since. */
+  hasSeen(namespace: string, items: KubeObject[]): boolean {
     const isSeen = (item: KubeObject) =>
-      [this.get(namespace, item.metadata.name), this.#mirror.get(`${namespace}/${item.metadata.name}`)].every(
+      [this.get(namespace, item.metadata.name), this.#mirror.get(keyOf(item))].every(
         (ours) => versionOf(ours) === versionOf(item),
       );
-    return () => this.#removed.size === 0 && items.length === this.in(namespace).length && items.every(isSeen);
+    return this.#removed.size === 0 && items.length === this.in(namespace).length && items.every(isSeen);
   }
 
   #listPath(namespace?: string): string {

@@ -15,6 +15,9 @@ export const CATALOG_LABEL = "olm.catalogSource";
 /** Brings one object, or one namespace, a step closer. Gives the time after which to run again, if any. */
 export type Sync = (world: World, namespace: string, name: string) => Again;
 
+/** Does not keep the process alive once the simulator has stopped. */
+const pause = (ms: number) => sleep(ms, undefined, { ref: false });
+
 export type World = ReturnType<typeof createWorld>;
 
 export function createWorld(api: Api, images: Images, layout: Layout, paced: boolean) {
@@ -23,8 +26,8 @@ export function createWorld(api: Api, images: Images, layout: Layout, paced: boo
   const prompt: Gate = (_, write) => limit(write);
   const slow: Gate = async (namespace, write) => {
     const lagMs = Number(namespaces.get("", namespace)?.metadata.annotations?.[LAG]) * 1000;
-    if (lagMs > 0) await sleep(lagMs);
-    if (paced) await sleep(book(performance.now()));
+    if (lagMs > 0) await pause(lagMs);
+    if (paced) await pause(book(performance.now()));
     return limit(write);
   };
   const watch = (apiVersion: string, kind: string, gate = prompt, labelSelector?: string) =>
