@@ -60,7 +60,9 @@ const cidr = z.string().superRefine((text, context) => {
   if (message) context.addIssue({ code: "custom", message });
 });
 
-const blockSize = z.int().refine((size) => (size >= 20 && size <= 32) || (size >= 116 && size <= 128), BLOCK_CURE);
+const blockSize = z
+  .int()
+  .refine((size) => (size >= 20 && size <= 32) || (size >= 116 && size <= 128), { error: BLOCK_CURE, abort: true });
 
 const cniKeys = z.strictObject({
   ...addonKeys([...HELM_GUARDS, ...CNI_GUARDS]),

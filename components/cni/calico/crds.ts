@@ -1,0 +1,49 @@
+// Helm never upgrades the CRDs of Calico's chart, and from 3.32 on they come in a chart that is not meant to be
+// installed. So they are applied here, on the server side: the largest are too big for any other way.
+import { createHash } from "node:crypto";
+import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
+import { CRD, type Crd } from "../../kube/kinds.ts";
+import { defineTask } from "../../kube/task.ts";
+import { acting, ready, waiting } from "../../kube/verdict.ts";
+import { count } from "../words.ts";
+
+const DIGEST = "keelson/digest";
+const CRD_METADATA = { ...CRD, metadataOnly: true };
+
+/** Megabytes of repetitive schemas become tens of kilobytes of state. */
+export function packCrds(crds: Crd[]): string {
+  const marked = crds
+    .toSorted((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1))
+    .map(({ apiVersion, kind, metadata: { name, labels, annotations }, spec }) => {
+      const digest = createHash("sha256").update(JSON.stringify(spec)).digest("hex");
+      return { apiVersion, kind, metadata: { name, labels, annotations: { ...annotations, [DIGEST]: digest } }, spec };
+    });
+  const params = { [constants.BROTLI_PARAM_QUALITY]: 5, [constants.BROTLI_PARAM_LGWIN]: 24 };
+  return brotliCompressSync(JSON.stringify(marked), { params }).toString("base64");
+}
+
+function unpackCrds(packed: string): Crd[] {
+  return JSON.parse(brotliDecompressSync(Buffer.from(packed, "base64")).toString());
+}
+
+/** CRDs hold users' data, so there is no removal. */
+export const CalicoCrds = defineTask<{ packed: string }>({
+  mustFinish: true,
+  async judge({ packed }, read, memory) {
+    const crds = (memory.get("crds") as Crd[] | undefined) ?? unpackCrds(packed);
+    memory.set("crds", crds);
+    const digestOf = ({ metadata }: Crd) => metadata.annotations?.[DIGEST];
+    const live = new Map((await read.list(CRD_METADATA)).map((crd) => [crd.metadata.name, digestOf(crd)]));
+    const outdated = crds.filter((crd) => live.get(crd.metadata.name) !== digestOf(crd));
+    if (outdated.length > 0)
+      return acting(`applying ${count(outdated.length, "CRD")} of Calico`, async (client) => {
+        for (const crd of outdated) await client.patch(CRD, crd.metadata, crd, { type: "apply" });
+      });
+    for (const { metadata, spec } of crds) {
+      const apiVersion = `${spec.group}/${spec.versions.find(({ served }) => served)?.name}`;
+      if (!(await read.client.serves({ apiVersion, kind: spec.names.kind })))
+        return waiting(`CRD ${metadata.name} is not served yet`);
+    }
+    return ready();
+  },
+});

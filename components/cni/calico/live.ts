@@ -1,0 +1,61 @@
+import { isMap, type Values, valueAt } from "../../common/values.ts";
+import { hasLabels, type Reader } from "../../kube/types.ts";
+import { type Verdict, waiting } from "../../kube/verdict.ts";
+import { CALICO_POOLS } from "../typed-keys.ts";
+import { COMPONENTS, DEFAULT, INSTALLATION, IP_POOL, TIGERA_STATUS, type TigeraObject } from "./kinds.ts";
+import { judgeCalico } from "./status-rules.ts";
+
+export interface LiveCalico {
+  installation: TigeraObject | undefined;
+  /** The pools as the Installation lists them. */
+  listed: Values[];
+  /** The specs of the IPPools that the operator made. They outlive an Installation, and a bad edit of it. */
+  made: Values[];
+  /** Those that someone else made. */
+  foreign: TigeraObject[];
+  /** The components beside the Installation that are asked for. */
+  components: Map<(typeof COMPONENTS)[number], TigeraObject>;
+}
+
+async function readComponents(read: Reader): Promise<LiveCalico["components"]> {
+  const found = await Promise.all(COMPONENTS.map(({ kind }) => read.get(kind, DEFAULT)));
+  return new Map(COMPONENTS.flatMap((component, index) => (found[index] ? [[component, found[index]]] : [])));
+}
+
+export async function readCalico(read: Reader): Promise<LiveCalico> {
+  const [installation, pools, components] = await Promise.all([
+    read.get(INSTALLATION, DEFAULT),
+    read.list(IP_POOL),
+    readComponents(read),
+  ]);
+  const isMade = (pool: TigeraObject) => hasLabels(pool, { "app.kubernetes.io/managed-by": "tigera-operator" });
+  return {
+    installation,
+    listed: [valueAt(installation?.spec, CALICO_POOLS.slice(1))].flat().filter(isMap),
+    made: pools.filter(isMade).map(({ spec = {} }) => spec),
+    foreign: pools.filter((pool) => !isMade(pool)),
+    components,
+  };
+}
+
+export async function judgeLiveCalico(read: Reader, version?: string): Promise<Verdict> {
+  const [installation, statuses, components] = await Promise.all([
+    read.get(INSTALLATION, DEFAULT),
+    read.list(TIGERA_STATUS),
+    readComponents(read),
+  ]);
+  if (installation === undefined) return waiting("Installation default does not exist");
+  const report = (name: string, about: TigeraObject) => ({
+    subject: `TigeraStatus ${name}`,
+    object: statuses.find(({ metadata }) => metadata.name === name),
+    generation: about.metadata.generation,
+  });
+  // Operators older than Calico 3.28 make the pools without reporting on them.
+  const silentOnPools = /^v3\.(1\d|2[0-7])\./.test(installation.status?.calicoVersion ?? "");
+  const reports = [
+    ...(silentOnPools ? [] : [report("ippools", installation)]),
+    report("calico", installation),
+    ...[...components].map(([{ status }, resource]) => report(status, resource)),
+  ];
+  return judgeCalico(installation, reports, version);
+}

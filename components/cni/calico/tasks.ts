@@ -1,0 +1,56 @@
+import type { Values } from "../../common/values.ts";
+import { DAEMON_SET, DEPLOYMENT } from "../../kube/kinds.ts";
+import { defineTask } from "../../kube/task.ts";
+import { acting, failed, ready, waiting } from "../../kube/verdict.ts";
+import { explainUnready } from "../network-wait.ts";
+import { some } from "../words.ts";
+import { CALICO_AGENT, COMPONENTS, DEFAULT, INSTALLATION } from "./kinds.ts";
+import { judgeLiveCalico } from "./live.ts";
+import { installationPatch, unmet } from "./status-rules.ts";
+
+const NAMESPACES = [CALICO_AGENT.namespace, "calico-apiserver"];
+
+/**
+ * Helm patches a custom resource only with what differs between two of its revisions. So on an Installation that
+ * was adopted, or edited by hand, what the config states would never arrive. This sets it first, then waits.
+ */
+export const CalicoWait = defineTask<{ stated: Values; version?: string; revision: number }>({
+  async judge({ stated, version }, read, memory) {
+    const { metadata, spec = {} } = (await read.get(INSTALLATION, DEFAULT)) ?? {};
+    const dropped = memory.get("dropped") as string[] | undefined;
+    if (dropped?.length)
+      return failed(
+        `Installation default does not keep ${some(dropped)}. Check values.installation for a misspelt key, ` +
+          "or one that this version of Calico does not have.",
+      );
+    // It is set once: where the operator then rewrites a value, the operator is right.
+    const lacking = metadata && !dropped ? unmet(stated, spec) : [];
+    if (lacking.length === 0) return judgeLiveCalico(read, version);
+    return acting(`setting ${some(lacking)} of Installation default`, async (client) => {
+      const patch = { metadata: { resourceVersion: metadata?.resourceVersion }, spec: installationPatch(stated, spec) };
+      memory.set("dropped", unmet(stated, (await client.patch(INSTALLATION, DEFAULT, patch)).spec));
+    });
+  },
+  async explain(_inputs, read) {
+    const lists = NAMESPACES.flatMap((namespace) =>
+      [DAEMON_SET, DEPLOYMENT].map((kind) => read.list(kind, { namespace })),
+    );
+    return explainUnready(read, (await Promise.all(lists)).flat());
+  },
+});
+
+/** Is deleted before the release, so that the operator still runs to finish each resource's finalizers. */
+export const CalicoTeardown = defineTask<object>({
+  judge: async () => ready(),
+  async remove(_inputs, read) {
+    for (const kind of [...COMPONENTS.map((component) => component.kind), INSTALLATION]) {
+      const metadata = (await read.get(kind, DEFAULT))?.metadata;
+      if (metadata === undefined) continue;
+      const title = `${kind.kind} default`;
+      if (metadata.deletionTimestamp)
+        return waiting(`${title} waits for the Tigera operator to finish ${some(metadata.finalizers ?? [])}`);
+      return acting(`deleting ${title}`, (client) => client.remove(kind, DEFAULT, { uid: metadata.uid }));
+    }
+    return ready();
+  },
+});

@@ -1,0 +1,61 @@
+// Cilium's address plan and what is fixed about it, from Helm values and from the agents' live ConfigMap.
+import type { Finding } from "../../common/findings.ts";
+import { type Values, valueAt } from "../../common/values.ts";
+import type { AddressPlan, Pool } from "../address-rules.ts";
+import { fixedPools, fixedSetting } from "../change-rules.ts";
+import { FAMILIES, type Family, parseCidrs } from "../cidr.ts";
+import { ciliumPool, isOpaque } from "../typed-keys.ts";
+import { isOff, isOn } from "./values.ts";
+
+export interface CiliumPlan extends AddressPlan {
+  ipam: string | undefined;
+}
+
+/** What the chart uses where values say nothing. */
+const CHART_POOL = { 4: { ranges: "10.0.0.0/8", mask: 24 }, 6: { ranges: "fd00::/104", mask: 120 } };
+
+const maskKey = (family: Family) => ["ipam", "operator", `clusterPoolIPv${family}MaskSize`];
+
+function planOf(ipam: unknown, families: Family[], pool: (family: Family) => [ranges: unknown, mask: unknown]) {
+  const poolsOf = (family: Family): Pool[] => {
+    const [ranges, mask] = pool(family);
+    const blockSize = Number.parseInt(String(mask ?? CHART_POOL[family].mask), 10) || undefined;
+    return parseCidrs(ranges ?? CHART_POOL[family].ranges).map((range) => ({ range, blockSize }));
+  };
+  return {
+    ipam: typeof ipam === "string" ? ipam : undefined,
+    pools: ipam === "cluster-pool" ? families.flatMap(poolsOf) : [],
+    nodeFamilies: ipam === "kubernetes" ? families : [],
+  };
+}
+
+/** Outside cluster-pool mode, `podCidr` is what the user says that the pods' addresses lie in. */
+export function ciliumPlan(values: Values, podCidr: unknown): CiliumPlan {
+  const families = FAMILIES.filter((family) =>
+    family === 4 ? !isOff(values, "ipv4", "enabled") : isOn(values, "ipv6", "enabled"),
+  );
+  const mode = valueAt(values, ["ipam", "mode"]);
+  const plan = planOf(mode, families, (family) => {
+    const mask = valueAt(values, maskKey(family));
+    return [valueAt(values, ciliumPool(family)), isOpaque(mask) ? "" : mask];
+  });
+  return mode === "cluster-pool" ? plan : { ...plan, pools: parseCidrs(podCidr).map((range) => ({ range })) };
+}
+
+/** Takes the data of the ConfigMap cilium-config. */
+export function liveCiliumPlan(config: Record<string, string>): CiliumPlan {
+  const families = FAMILIES.filter((family) => (config[`enable-ipv${family}`] ?? String(family === 4)) === "true");
+  return planOf(config.ipam, families, (family) => [
+    config[`cluster-pool-ipv${family}-cidr`],
+    config[`cluster-pool-ipv${family}-mask-size`],
+  ]);
+}
+
+export function ciliumChanges(live: CiliumPlan, wanted: CiliumPlan): Finding[] {
+  if (live.ipam !== wanted.ipam) {
+    const key = live.ipam === "kubernetes" || live.ipam === "cluster-pool" ? "ipam" : "values.ipam.mode";
+    const pool = live.pools.length > 0 ? ` and podCidr to ${live.pools.map(({ range }) => range.text).join(", ")}` : "";
+    return fixedSetting("Cilium's IPAM mode", live.ipam, wanted.ipam, `set ${key} to ${live.ipam}${pool}`);
+  }
+  return fixedPools("Cilium's", live.pools, wanted.pools, ({ range }) => `values.${maskKey(range.family).join(".")}`);
+}

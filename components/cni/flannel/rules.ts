@@ -1,0 +1,112 @@
+import { createHash } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
+import { type Finding, refusal } from "../../common/findings.ts";
+import { fromSettings, isMap, mergeValues, settingsOf, type Values, valueAt } from "../../common/values.ts";
+import type { Container } from "../../kube/kinds.ts";
+import type { AddressPlan } from "../address-rules.ts";
+import { fixedSetting } from "../change-rules.ts";
+import { parseCidrs } from "../cidr.ts";
+import { type CniSpec, DEFAULTS } from "../schema.ts";
+import { typedValues } from "../typed-keys.ts";
+import { asKeys } from "../words.ts";
+
+export const FLANNEL_AGENT = "kube-flannel-ds";
+export const FLANNEL_CONFIG = "kube-flannel-cfg";
+
+export interface FlannelPlan extends AddressPlan {
+  backend: string | undefined;
+}
+
+export const FLANNEL_DEFAULTS = { podCidr: DEFAULTS.podCidr, flannel: { backend: DEFAULTS.backend } };
+
+export const flannelValues = (spec: CniSpec): Values => mergeValues(typedValues(spec), spec.values);
+
+/** flanneld exits on a node whose own podCIDR is not inside its network. */
+export function flannelPlan(values: Values): FlannelPlan {
+  const ranges = parseCidrs([values.podCidr, values.podCidrv6]);
+  const backend = valueAt(values, ["flannel", "backend"]);
+  return {
+    pools: ranges.map((range) => ({ range })),
+    nodeFamilies: ranges.map(({ family }) => family),
+    backend: typeof backend === "string" ? backend : undefined,
+  };
+}
+
+export function flannelChanges(live: FlannelPlan, wanted: FlannelPlan): Finding[] {
+  return fixedSetting("flannel's backend", live.backend, wanted.backend, `set backend to ${live.backend}`);
+}
+
+function parseJson(text: string | undefined): Values {
+  try {
+    const parsed: unknown = JSON.parse(text ?? "");
+    return isMap(parsed) ? parsed : {};
+  } catch {
+    // flanneld cannot run on it either, so there is nothing in it to keep.
+    return {};
+  }
+}
+
+/** The chart's key for each backend option. WireGuard's PSK is among them, so print none of their values. */
+const BACKEND_KEYS = {
+  Port: "backendPort",
+  ListenPort: "backendPort",
+  ListenPortV6: "backendPortv6",
+  VNI: "vni",
+  GBP: "GBP",
+  DirectRouting: "directRouting",
+  MTU: "mtu",
+  MacPrefix: "macPrefix",
+  PersistentKeepaliveInterval: "keepaliveInterval",
+  PSK: "psk",
+};
+const STOCK_FLAGS = ["--ip-masq", "--kube-subnet-mgr"];
+const STOCK_IMAGE =
+  /^((ghcr\.io\/flannel-io|(docker\.io\/)?(flannel|flannelcni|rancher)|quay\.io\/coreos)\/[\w-]*flannel)$/;
+
+function isStockCniConf(text: string | undefined): boolean {
+  const { name, plugins } = parseJson(text);
+  const stock = (plugin: unknown) => ["flannel", "portmap"].includes(String(valueAt(plugin, ["type"])));
+  return !Array.isArray(plugins) || (name === "cbr0" && plugins.every(stock));
+}
+
+/** The chart's values that say what a running flannel does, wherever that departs from the stock chart. */
+export function liveFlannelValues(config: Record<string, string>, container?: Container): Values {
+  const network = parseJson(config["net-conf.json"]);
+  const backend = isMap(network.Backend) ? network.Backend : {};
+  const flags = [...(container?.command?.slice(1) ?? []), ...(container?.args ?? [])].filter(
+    (flag) => !flag.startsWith("--healthz-port"),
+  );
+  const repository = container?.image?.replace(/(:[^:/]+)?(@.*)?$/, "");
+  const options = Object.entries(BACKEND_KEYS).flatMap(([option, key]) =>
+    backend[option] ? [[key, backend[option]]] : [],
+  );
+  return mergeValues({
+    podCidr: network.EnableIPv4 === false ? "" : network.Network,
+    podCidrv6: network.EnableIPv6 ? network.IPv6Network : undefined,
+    flannel: {
+      backend: backend.Type,
+      ...Object.fromEntries(options),
+      enableNFTables: network.EnableNFTables || undefined,
+      args: container && !isDeepStrictEqual(flags.toSorted(), STOCK_FLAGS) ? flags : undefined,
+      cniConf: isStockCniConf(config["cni-conf.json"]) ? undefined : config["cni-conf.json"],
+      image: repository && !STOCK_IMAGE.test(repository) ? { repository } : undefined,
+    },
+  });
+}
+
+/** Refuses to adopt a flannel from a manifest where the chart would drop what someone set in it. */
+export function droppedByAdoption(live: Values, stated: Values): Finding[] {
+  const dropped = settingsOf(live)
+    .filter(({ path }) => valueAt(stated, path) === undefined && path.at(-1) !== "backend")
+    .filter(({ path, value }) => value !== valueAt(FLANNEL_DEFAULTS, path))
+    .map(({ path, value }) => ({ path, value: path.at(-1) === "psk" ? "${secrets.flannelPsk}" : value }));
+  if (dropped.length === 0) return [];
+  const message = "The running flannel has settings that the chart's defaults would replace. To keep them, add:";
+  return [refusal(message + asKeys({ values: fromSettings(dropped) }), "adopt-changes")];
+}
+
+export function configChecksum(config: Record<string, string>): string {
+  return createHash("sha256")
+    .update(JSON.stringify(Object.entries(config).sort()))
+    .digest("hex");
+}
