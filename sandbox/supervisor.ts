@@ -46,7 +46,11 @@ async function createNodes(api: Api): Promise<void> {
 async function untilSettled(api: Api): Promise<void> {
   const nodes = api.mirror("/api/v1/nodes");
   await nodes.synced;
-  await until("the nodes", () => [...nodes.values()].every((each) => isReady(each) && each.spec.podCIDR));
+  await until(
+    "the nodes",
+    () => [...nodes.values()].every((each) => isReady(each) && each.spec.podCIDR),
+    180_000 + settings.nodes * 500,
+  );
   nodes.stop();
   await until("the default service account", () => api.get("/api/v1/namespaces/default/serviceaccounts/default"));
   const started = ({ spec, status }: KubeObject) =>

@@ -1,6 +1,8 @@
 // Whether the copy of a tool on PATH will do.
 import { execFile } from "node:child_process";
-import { createReadStream, realpathSync } from "node:fs";
+import { createReadStream, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { promisify } from "node:util";
 import { whichAll } from "../shell.mjs";
 
@@ -16,7 +18,10 @@ export function isAccepted(text, [from, below]) {
   return version !== undefined && ordinal(version) >= ordinal(from) && (!below || ordinal(version) < ordinal(below));
 }
 
-/** A Go program records its linker flags, and so the version that was stamped into it. @type {(file: string, variable: string) => Promise<string>} */
+/**
+ * A Go program records its linker flags, and so the version that was stamped into it.
+ * @type {(file: string, variable: string) => Promise<string>}
+ */
 async function stampedVersion(file, variable) {
   const marker = `${variable}=`;
   let tail = Buffer.alloc(0);
@@ -34,9 +39,14 @@ async function stampedVersion(file, variable) {
 async function versionText({ versionArgs, go }, file) {
   if (realpathSync(file) === process.execPath) return process.version;
   if (!versionArgs) return go?.stamp ? stampedVersion(file, go.stamp) : "";
-  // Asking must not make a tool look for updates or read the user's settings.
-  const env = { PATH: process.env.PATH, HOME: "/dev/null", PULUMI_SKIP_UPDATE_CHECK: "true", GOTOOLCHAIN: "local" };
-  return (await promisify(execFile)(file, versionArgs, { env, timeout: 60_000 })).stdout;
+  // Asking must not make a tool look for updates or touch the user's settings.
+  const home = mkdtempSync(join(tmpdir(), "keelson-probe-"));
+  const env = { PATH: process.env.PATH, HOME: home, PULUMI_SKIP_UPDATE_CHECK: "true", GOTOOLCHAIN: "local" };
+  try {
+    return (await promisify(execFile)(file, versionArgs, { env, timeout: 60_000 })).stdout;
+  } finally {
+    rmSync(home, { recursive: true, force: true, maxRetries: 3 });
+  }
 }
 
 /** @param {import("./pins.mjs").Tool} tool */

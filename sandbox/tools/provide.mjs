@@ -52,7 +52,10 @@ function clear(home) {
   }
 }
 
-/** The link that makes an install visible is its last step, so a half-done one is never used. @type {(tool: Tool, install: Install, progress: Progress) => Promise<void>} */
+/**
+ * The link that makes an install visible is its last step, so a half-done one is never used.
+ * @type {(tool: Tool, install: Install, progress: Progress) => Promise<void>}
+ */
 async function attempt(tool, install, progress) {
   const dir = mkdtempSync(`${homeOf(tool)}_`);
   const programs = await install(tool, dir, progress);

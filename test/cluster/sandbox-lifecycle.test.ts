@@ -4,6 +4,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, it } from "node:test";
 import { isAlive, processesOf, start, stateOf, stop } from "../../sandbox/lifecycle.ts";
+import { isOnPath } from "../../sandbox/tools/installed.mjs";
+import { CLUSTER_TOOLS, TOOLS } from "../../sandbox/tools/pins.mjs";
 import { run, startRun } from "../support/run.ts";
 import { eventually, ROOT } from "../support/sandbox.ts";
 import { fails, succeeds } from "../support/stack.ts";
@@ -31,6 +33,11 @@ describe("a sandbox's life", { concurrency: true }, () => {
     process.kill(stateOf(dir).pid, "SIGKILL");
     succeeds(await command("down"));
     assert.deepEqual([pids.filter(isAlive), existsSync(dir)], [[], false]);
+  });
+
+  it("recognises the tools that it runs on", async () => {
+    for (const tool of TOOLS.filter(({ name }) => CLUSTER_TOOLS.includes(name)))
+      assert.ok(await isOnPath(tool), tool.name);
   });
 
   it("ends with the process that owns it", async (t) => {
