@@ -60,3 +60,22 @@ export function someLeaf(value: unknown, test: (leaf: unknown) => boolean): bool
   if (Array.isArray(value)) return value.some((item) => someLeaf(item, test));
   return isMap(value) ? Object.values(value).some((item) => someLeaf(item, test)) : test(value);
 }
+
+/** Whether `whole` holds all that `part` states. Items of a list may stand in any order. */
+export function contains(whole: unknown, part: unknown): boolean {
+  if (Array.isArray(part)) {
+    const items: unknown[] = Array.isArray(whole) ? whole : [];
+    return part.every((item) => items.some((other) => contains(other, item)));
+  }
+  if (!isMap(part)) return (whole ?? null) === (part ?? null);
+  return Object.entries(part).every(([key, item]) => contains(valueAt(whole, [key]), item));
+}
+
+/** Takes the secrets of `values` out of a message. */
+export function masked(message: string, values: unknown): string {
+  let text = message;
+  mapLeaves(values, (leaf) => {
+    if (leaf instanceof SecretText && leaf.reveal() !== "") text = text.replaceAll(leaf.reveal(), "[secret]");
+  });
+  return text;
+}

@@ -21,7 +21,9 @@ const chartKeys = z.strictObject({
     .optional()
     .describe("The exact chart version."),
   path: z.string().min(1).optional().describe("A chart directory or archive, relative to the project."),
-  username: secretText.optional().describe("The user name for a private repository or registry."),
+  username: secretText
+    .optional()
+    .describe("The user name for a private repository. For an OCI registry, run `helm registry login`."),
   password: secretText.optional().describe("Its password."),
   caFile: z.string().min(1).optional().describe("A CA bundle that the repository's certificate is checked against."),
 });
@@ -54,6 +56,11 @@ function chartFaults(chart: ChartSpec, complete: boolean): [key: keyof ChartSpec
   const checks: [boolean, keyof ChartSpec, string][] = [
     [oci && chart.repo !== undefined, "repo", "does not go with an oci:// name; remove it"],
     [!oci && (chart.name?.includes("/") ?? false), "name", "must be the bare chart name; the address goes in repo"],
+    [
+      oci && chart.username !== undefined,
+      "username",
+      "does not reach OCI registries; run `helm registry login` instead",
+    ],
     [chart.username !== undefined && chart.password === undefined, "password", "is needed beside username"],
     [chart.password !== undefined && chart.username === undefined, "username", "is needed beside password"],
     [complete && chart.name === undefined, "name", "is needed, unless path names a local chart"],
@@ -86,17 +93,22 @@ export const valuesKeys = {
   values: freeForm.default({}).describe("Helm values, merged over the files: maps merge, lists replace."),
 };
 
-export const releaseSchema = z.strictObject({
-  ...addonKeys(HELM_GUARDS),
-  namespace: dnsLabel.describe("The release's namespace. It is created when missing, and never deleted."),
-  namespaceLabels: labels.default({}).describe("Labels to set on the namespace."),
-  release: releaseName.optional().describe("The Helm release's name. Default: the add-on's name."),
-  chart: requiredChart,
-  ...valuesKeys,
-  manage: z
-    .enum(["always", "bootstrap"])
-    .default("always")
-    .describe("With bootstrap the release is installed when absent, and afterwards only checked for health."),
-});
+export const releaseSchema = z
+  .strictObject({
+    ...addonKeys(HELM_GUARDS),
+    namespace: dnsLabel.describe("The release's namespace. It is created when missing, and never deleted."),
+    namespaceLabels: labels.default({}).describe("Labels to set on the namespace."),
+    release: releaseName.optional().describe("The Helm release's name. Default: the add-on's name."),
+    chart: requiredChart,
+    ...valuesKeys,
+    manage: z
+      .enum(["always", "bootstrap"])
+      .default("always")
+      .describe("With bootstrap the release is installed when absent, and afterwards only checked for health."),
+  })
+  .refine(({ manage, onRemove }) => manage !== "bootstrap" || onRemove !== "delete", {
+    path: ["onRemove"],
+    error: "does not go with manage: bootstrap, since the release is then someone else's; remove one of them",
+  });
 
 export type ReleaseSpec = z.output<typeof releaseSchema>;

@@ -43,6 +43,8 @@ export interface Kind<T extends KubeObject = KubeObject> {
   selector?: string;
   /** Read only `metadata`: it keeps large or secret bodies out of this process. */
   metadataOnly?: boolean;
+  /** An aggregated API that may be down for long: its 503 is thrown at once instead of being waited out. */
+  advisory?: boolean;
   /** Never set. It carries the type of the objects. */
   objects?: T;
 }

@@ -6,7 +6,7 @@ import { isMap, valueAt } from "../common/values.ts";
 type Step = (value: unknown) => unknown[];
 
 const KEY = String.raw`(?:[^.[\]\\\s=()'"{}*]|\\.)+`;
-const QUOTED = String.raw`'([^']*)'|"([^"]*)"`;
+const QUOTED = `'([^']*)'|"([^"]*)"`;
 
 const unescaped = (key: string): string => key.replace(/\\(.)/g, "$1");
 const keysOf = (dotted: string): string[] => (dotted.match(new RegExp(KEY, "g")) ?? []).map(unescaped);

@@ -43,7 +43,6 @@ const readyCheck = z
 
 export const manifestsSchema = z.strictObject({
   ...addonKeys([]),
-  namespace: dnsLabel.optional().describe("The namespace of objects that need one and name none."),
   files: z.array(z.string().min(1)).default([]).describe("YAML or JSON files of objects, relative to the project."),
   objects: z.array(object).default([]).describe("Objects to apply, after those of the files."),
   patches: z

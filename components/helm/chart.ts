@@ -1,0 +1,78 @@
+import { createHash } from "node:crypto";
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { gunzipSync } from "node:zlib";
+import { KeelsonError } from "../common/errors.ts";
+import { isMap, type Values } from "../common/values.ts";
+import { parseDocuments } from "../common/yaml.ts";
+
+export interface LocalChart {
+  name: string;
+  version: string;
+  values: Values;
+  /** Of the content, since Helm sees no change in a local chart whose version stays the same. */
+  digest: string;
+}
+
+type Files = Map<string, Buffer>;
+
+const TAR_BLOCK = 512;
+
+function directoryFiles(root: string, under = ""): [string, Buffer][] {
+  return readdirSync(join(root, under))
+    .filter((name) => !name.startsWith(".") || name === ".helmignore")
+    .sort()
+    .flatMap((name) => {
+      const path = under ? `${under}/${name}` : name;
+      return statSync(join(root, path)).isDirectory()
+        ? directoryFiles(root, path)
+        : [[path, readFileSync(join(root, path))]];
+    });
+}
+
+/** The entries of a chart archive, without the chart's own folder in their names. */
+function archiveFiles(path: string): [string, Buffer][] {
+  const tar = gunzipSync(readFileSync(path));
+  const field = (from: number, length: number): string =>
+    tar.toString("utf8", from, from + length).replace(/\0.*/s, "");
+  const files: [string, Buffer][] = [];
+  for (let at = 0; at < tar.length && tar[at] !== 0; ) {
+    const size = Number.parseInt(field(at + 124, 12), 8) || 0;
+    const name = [field(at + 345, 155), field(at, 100)].filter(Boolean).join("/");
+    files.push([name.replace(/^(\.\/)?[^/]*\//, ""), tar.subarray(at + TAR_BLOCK, at + TAR_BLOCK + size)]);
+    at += TAR_BLOCK * (1 + Math.ceil(size / TAR_BLOCK));
+  }
+  return files;
+}
+
+function filesOf(path: string): Files {
+  const cure = "Name a chart's directory or its .tgz archive, relative to the project.";
+  if (!existsSync(path)) throw new KeelsonError(`The chart ${path} does not exist. ${cure}`);
+  try {
+    const files = new Map(statSync(path).isDirectory() ? directoryFiles(path) : archiveFiles(path));
+    if (files.has("Chart.yaml")) return files;
+  } catch (error) {
+    throw new KeelsonError(`The chart ${path} cannot be read: ${(error as Error).message}. ${cure}`);
+  }
+  throw new KeelsonError(`The chart ${path} holds no Chart.yaml. ${cure}`);
+}
+
+export function localChart(path: string): LocalChart {
+  const files = filesOf(path);
+  const mapIn = (file: string): Values =>
+    parseDocuments(files.get(file)?.toString() ?? "", `${path}/${file}`).find(isMap) ?? {};
+  const hash = createHash("sha256");
+  for (const [name, content] of files) {
+    // Git may check text out with either line ending, and that is no edit.
+    hash.update(`${name}\0${content.toString("latin1").replaceAll("\r\n", "\n")}\0`, "latin1");
+  }
+  const { name, version } = mapIn("Chart.yaml");
+  return {
+    name: String(name),
+    version: String(version),
+    get values() {
+      return mapIn("values.yaml");
+    },
+    digest: hash.digest("hex").slice(0, 12),
+  };
+}

@@ -1,0 +1,70 @@
+import { explainWorkload } from "../kube/explain.ts";
+import { type Workload, workloadKind } from "../kube/kinds.ts";
+import { judgeRollout } from "../kube/rollout.ts";
+import { defineTask } from "../kube/task.ts";
+import { groupOf, type Reader, refText } from "../kube/types.ts";
+import { ready, type Verdict, waiting } from "../kube/verdict.ts";
+import { type ChartObject, type ReleaseRef, readRelease } from "./records.ts";
+import type { ObjectRef } from "./unmarked.ts";
+
+export function workloadsIn(objects: ChartObject[], namespace: string): ObjectRef[] {
+  return objects
+    .filter((object) => groupOf(object.apiVersion) === "apps" && workloadKind(object))
+    .map(({ apiVersion, kind, metadata }) => ({
+      apiVersion,
+      kind,
+      name: metadata.name,
+      namespace: metadata.namespace || namespace,
+    }));
+}
+
+/** The live workload for each reference; undefined where there is none. */
+export function readWorkloads(read: Reader, refs: ObjectRef[]): Promise<(Workload | undefined)[]> {
+  return Promise.all(
+    refs.map((ref) => {
+      const kind = workloadKind(ref);
+      return kind && read.get(kind, ref);
+    }),
+  );
+}
+
+/** Strict: every workload exists and has rolled out. */
+export async function judgeWorkloads(read: Reader, refs: ObjectRef[]): Promise<Verdict> {
+  const workloads = await readWorkloads(read, refs);
+  const verdicts = refs.map((ref, index) => {
+    const workload = workloads[index];
+    return workload ? judgeRollout(workload) : waiting(`${ref.kind} ${refText(ref)} does not exist`);
+  });
+  const behind = verdicts.flatMap((verdict) => (verdict.state === "ready" ? [] : verdict.message));
+  return verdicts.find(({ state }) => state === "failed") ?? (behind.length > 0 ? waiting(behind.join("; ")) : ready());
+}
+
+export async function explainWorkloads(read: Reader, refs: ObjectRef[]): Promise<string[]> {
+  const workloads = (await readWorkloads(read, refs)).filter((workload) => workload !== undefined);
+  const behind = workloads.filter((workload) => judgeRollout(workload).state !== "ready");
+  return (await Promise.all(behind.map((workload) => explainWorkload(read, workload)))).flat();
+}
+
+interface RolloutInputs {
+  release: ReleaseRef;
+  /** Only there to make the wait run again after an upgrade. */
+  revision?: number;
+  /** Someone else runs the release now. They may have dropped Helm's record, or some workloads; these are the chart's. */
+  handedOver?: { workloads: ObjectRef[] };
+}
+
+async function watchedBy({ release, handedOver }: RolloutInputs, read: Reader): Promise<ObjectRef[] | undefined> {
+  const live = await readRelease(read, release);
+  const refs = live ? workloadsIn(live.objects, release.namespace) : handedOver?.workloads;
+  if (!refs || !handedOver) return refs;
+  const workloads = await readWorkloads(read, refs);
+  return workloads.some(Boolean) ? refs.filter((_, index) => workloads[index]) : refs;
+}
+
+export const Rollout = defineTask<RolloutInputs>({
+  async judge(inputs, read) {
+    const refs = await watchedBy(inputs, read);
+    return refs ? judgeWorkloads(read, refs) : waiting(`Helm release ${refText(inputs.release)} is not installed`);
+  },
+  explain: async (inputs, read) => explainWorkloads(read, (await watchedBy(inputs, read)) ?? []),
+});

@@ -1,0 +1,183 @@
+import { isDeepStrictEqual } from "node:util";
+import { messageOf } from "../common/errors.ts";
+import { notice, refusal, warning } from "../common/findings.ts";
+import type { Scope } from "../common/scope.ts";
+import { isDeferred } from "../common/secret.ts";
+import { mergeValues, revealed, someLeaf, type Values } from "../common/values.ts";
+import type { Look } from "../kube/cluster.ts";
+import { newMark } from "../kube/instance.ts";
+import { workloadKind } from "../kube/kinds.ts";
+import { checkOwner } from "../kube/ownership.ts";
+import type { Reader } from "../kube/types.ts";
+import { localChart } from "./chart.ts";
+import type { GroundworkOrders } from "./groundwork.ts";
+import { judgeNulls, withoutNulls } from "./nulls.ts";
+import {
+  type ChartObject,
+  describeRevision,
+  type LiveRelease,
+  parseDescription,
+  type ReleaseRef,
+  readDeployed,
+  readOwner,
+  readRelease,
+} from "./records.ts";
+import { renderChart } from "./render.ts";
+import { type ChartSpec, type DefaultChart, resolveChart } from "./schema.ts";
+import { isUnfinished, judgeImport, judgeTakeover, judgeUnfinished, sameVersion } from "./takeover.ts";
+import { isMarked, judgeUnmarked, type ObjectRef, objectKey } from "./unmarked.ts";
+
+export interface ChartArgs {
+  release: string;
+  namespace: string;
+  /** As the user stated it. */
+  chart: ChartSpec;
+  pinned?: DefaultChart;
+  /** Keelson's own choices. They never change a release that is being adopted. */
+  defaults?: Values | ((read: Reader) => Promise<Values>);
+  /** All that the user stated. */
+  values: Values;
+  /** Merged on top when the chart is rendered ahead, for charts that fail without `lookup`. */
+  renderValues?: Values;
+  /** Objects that a repair deletes before the release, so there is nothing to adopt. */
+  replacing?: (read: Reader) => Promise<Omit<ObjectRef, "apiVersion">[]>;
+}
+
+/** The chart that is to be installed. */
+export interface Source {
+  chart: ChartSpec;
+  name: string;
+  version: string;
+  digest: string;
+}
+
+/** What the inspection of a release found. */
+export interface Plan {
+  live: LiveRelease | undefined;
+  /** The release is not yet this stack's. */
+  adopting: boolean;
+  values: Values;
+  /** The description that changes nothing, if the live release is as this stack left it. */
+  description: string | undefined;
+  orders: GroundworkOrders | undefined;
+}
+
+export function sourceOf({ chart: stated, pinned }: ChartArgs): Source {
+  const chart = resolveChart(stated, pinned);
+  if (chart.path === undefined)
+    return { chart, name: chart.name?.split("/").at(-1) ?? "", version: chart.version ?? "", digest: "-" };
+  const { name, version, digest } = localChart(chart.path);
+  return { chart, name, version, digest };
+}
+
+/** A description that no earlier run can have stored. It is the same in a preview and in its update, where it can be. */
+export function forcingDescription(scope: Scope, source: Source, live: LiveRelease | undefined): string {
+  return describeRevision(scope.owner, source.digest, live ? live.uid.slice(0, 8) : newMark());
+}
+
+/** Failures that no earlier step of the run can cure. */
+const CERTAIN =
+  /specifications of the schema|parse error|failed to pull chart|failed to load chart|requires kubeVersion/;
+
+/** Renders with the given values; undefined, and a word why, where that cannot be done ahead. */
+export function rendererFor(look: Look, scope: Scope, args: ChartArgs, { chart, name, version }: Source) {
+  return async (values: Values): Promise<ChartObject[] | undefined> => {
+    if (someLeaf([values, chart], isDeferred)) return undefined;
+    try {
+      return await renderChart(scope, { ...args, chart, values: mergeValues(values, args.renderValues) });
+    } catch (error) {
+      const reason = messageOf(error);
+      look.report(
+        CERTAIN.test(reason)
+          ? refusal(`Chart ${name} ${version} cannot be installed: ${reason}\nCorrect chart or values.`)
+          : warning(
+              `Chart ${name} ${version} could not be rendered ahead, so its objects are unchecked and Helm may fail: ${reason}`,
+            ),
+      );
+      return undefined;
+    }
+  };
+}
+
+async function findUnmarked(
+  look: Look,
+  args: ChartArgs,
+  objects: ChartObject[],
+  live: LiveRelease | undefined,
+): Promise<ObjectRef[]> {
+  const release = { namespace: args.namespace, name: args.release };
+  const known = new Set(live?.objects.map((object) => objectKey(object, args.namespace)));
+  const replaced = (await args.replacing?.(look)) ?? [];
+  const candidates = objects.filter(
+    (object) =>
+      !known.has(objectKey(object, args.namespace)) &&
+      !replaced.some(({ kind, name }) => kind === object.kind && name === object.metadata.name),
+  );
+  const pairs = await Promise.all(
+    candidates.map(async (rendered) => {
+      const kind = await look.client.resolveKind(rendered);
+      const ref = { name: rendered.metadata.name, namespace: rendered.metadata.namespace || args.namespace };
+      const found = kind && (await look.get({ ...kind, metadataOnly: !workloadKind(rendered) }, ref));
+      return found && !isMarked(found, release) ? [{ rendered, live: found }] : [];
+    }),
+  );
+  look.report(...judgeUnmarked(pairs.flat(), release));
+  return pairs.flat().map(({ rendered: { apiVersion, kind }, live: { metadata } }) => {
+    return { apiVersion, kind, name: metadata.name, namespace: metadata.namespace };
+  });
+}
+
+async function inspectOwnership(
+  look: Look,
+  scope: Scope,
+  ref: ReleaseRef,
+  wanted: Parameters<typeof judgeTakeover>[1],
+) {
+  const [owner, deployed] = await Promise.all([readOwner(look, ref), readDeployed(look, ref)]);
+  look.report(...checkOwner(`Helm release ${ref.namespace}/${ref.name}`, owner, scope.owner));
+  // A release that was never deployed has nothing to preserve, and may be this stack's own failed first try.
+  if (owner === scope.owner || !deployed) return false;
+  look.report(...judgeTakeover(deployed, wanted), ...judgeImport(deployed));
+  return true;
+}
+
+export async function inspectRelease(look: Look, scope: Scope, args: ChartArgs, source: Source): Promise<Plan> {
+  const ref = { namespace: args.namespace, name: args.release };
+  const live = await readRelease(look, ref);
+  const defaults = typeof args.defaults === "function" ? await args.defaults(look) : (args.defaults ?? {});
+  const merged = mergeValues(defaults, args.values);
+  const values = withoutNulls(merged);
+  const defaultVersion = (args.chart.path ?? args.chart.version) === undefined ? source.version : undefined;
+  const wanted = { chartName: source.name, defaultVersion, defaults, stated: args.values };
+  const adopting = live !== undefined && (await inspectOwnership(look, scope, ref, wanted));
+  if (live) look.report(...judgeUnfinished(live));
+
+  const written = live?.status === "deployed" ? parseDescription(live.description) : undefined;
+  const ours = written?.owner === scope.owner ? written : undefined;
+  if (live && !ours && !adopting && !isUnfinished(live)) {
+    const found = live.status === "deployed" ? "was changed outside Keelson" : `is ${live.status}`;
+    look.report(
+      notice(
+        "drift",
+        `Helm release ${ref.namespace}/${ref.name} ${found} at revision ${live.revision}. It is upgraded to match the config.`,
+      ),
+    );
+  }
+  const unchanged =
+    ours?.digest === source.digest &&
+    sameVersion(live?.chartVersion, source.version) &&
+    isDeepStrictEqual(revealed(values), live?.values);
+
+  const render = rendererFor(look, scope, args, source);
+  look.report(...(await judgeNulls(merged, args.namespace, render)));
+  const objects = unchanged ? undefined : await render(values);
+  const unmarked = objects ? await findUnmarked(look, args, objects, live) : [];
+  const unfinished = live && isUnfinished(live) ? live.revision : undefined;
+  return {
+    live,
+    adopting,
+    values,
+    description: ours && describeRevision(scope.owner, source.digest, ours.mark),
+    orders: !live || unfinished || unmarked.length > 0 ? { missing: !live, unfinished, unmarked } : undefined,
+  };
+}

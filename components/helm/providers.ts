@@ -1,0 +1,2 @@
+export { Groundwork, UninstallGuard } from "./groundwork.ts";
+export { Rollout } from "./health.ts";

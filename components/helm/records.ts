@@ -1,0 +1,161 @@
+import { gunzipSync, gzipSync } from "node:zlib";
+import { KeelsonError } from "../common/errors.ts";
+import { isMap, type Values } from "../common/values.ts";
+import { parseDocuments } from "../common/yaml.ts";
+import { type DataObject, SECRET } from "../kube/kinds.ts";
+import type { Kind, KubeObject, Reader } from "../kube/types.ts";
+
+// Helm keeps each revision of a release in a Secret, as gzipped JSON in base64.
+
+export interface ReleaseRef {
+  namespace: string;
+  name: string;
+}
+
+export type ChartObject = KubeObject & { apiVersion: string; kind: string } & Values;
+
+export interface HelmRecord {
+  name: string;
+  namespace: string;
+  version: number;
+  info: { status: string; description?: string };
+  chart?: { metadata?: { name?: string; version?: string; appVersion?: string }; values?: Values | null };
+  config?: Values | null;
+  manifest?: string;
+}
+
+/** One revision of a release. */
+export interface LiveRelease extends ReleaseRef {
+  revision: number;
+  /** The UID of its record. */
+  uid: string;
+  status: string;
+  description: string;
+  chartName: string;
+  chartVersion: string;
+  appVersion: string;
+  /** What was given to Helm. */
+  values: Values;
+  /** The chart's own defaults. */
+  chartValues: Values;
+  /** What the chart rendered, without hooks and crds/. An object may leave its namespace unsaid. */
+  readonly objects: ChartObject[];
+}
+
+const RECORD_INDEX: Kind = { ...SECRET, selector: "owner=helm", metadataOnly: true };
+export const RECORD: Kind<DataObject> = { ...SECRET, watch: "never" };
+
+/** Keelson keeps this many revisions, and looks no further back. */
+export const MAX_HISTORY = 10;
+
+const decoded = new Map<string, Promise<LiveRelease | undefined>>();
+
+export function recordName(release: string, revision: number): string {
+  return `sh.helm.release.v1.${release}.v${revision}`;
+}
+
+export function decodeRecord({ data, metadata }: DataObject): HelmRecord {
+  try {
+    const bytes = Buffer.from(Buffer.from(data?.release ?? "", "base64").toString(), "base64");
+    return JSON.parse((bytes[0] === 0x1f ? gunzipSync(bytes) : bytes).toString());
+  } catch {
+    throw new KeelsonError(
+      `Helm's record ${metadata.namespace}/${metadata.name} is damaged. Restore that Secret, or delete it.`,
+    );
+  }
+}
+
+export function encodeRecord(record: HelmRecord): Record<string, string> {
+  return { release: Buffer.from(gzipSync(JSON.stringify(record)).toString("base64")).toString("base64") };
+}
+
+/** The objects among a manifest's documents, with lists unpacked. */
+export function objectsIn(documents: unknown[]): ChartObject[] {
+  return documents.filter(isMap).flatMap((document) => {
+    if (String(document.kind).endsWith("List") && Array.isArray(document.items)) return objectsIn(document.items);
+    return isMap(document.metadata) && document.metadata.name ? [document as ChartObject] : [];
+  });
+}
+
+function releaseOf(secret: DataObject): LiveRelease {
+  const { name, namespace, version, info, chart, config, manifest = "" } = decodeRecord(secret);
+  let objects: ChartObject[] | undefined;
+  return {
+    name,
+    namespace,
+    revision: version,
+    uid: secret.metadata.uid ?? "",
+    status: info.status,
+    description: info.description ?? "",
+    chartName: chart?.metadata?.name ?? "",
+    chartVersion: chart?.metadata?.version ?? "",
+    appVersion: chart?.metadata?.appVersion ?? "",
+    values: config ?? {},
+    chartValues: chart?.values ?? {},
+    get objects() {
+      objects ??= objectsIn(parseDocuments(manifest, `the manifest of release ${name}`));
+      return objects;
+    },
+  };
+}
+
+const revisionOf = ({ metadata }: KubeObject): number => Number(metadata.labels?.version);
+const statusOf = ({ metadata }: KubeObject): string | undefined => metadata.labels?.status;
+
+/** Records are large, so each version of one is fetched once. */
+function open(read: Reader, entry: KubeObject | undefined): Promise<LiveRelease | undefined> {
+  if (!entry) return Promise.resolve(undefined);
+  const key = `${entry.metadata.uid} ${entry.metadata.resourceVersion}`;
+  const release = decoded.get(key) ?? read.get(RECORD, entry.metadata).then((secret) => secret && releaseOf(secret));
+  decoded.set(key, release);
+  release.catch(() => decoded.delete(key));
+  return release;
+}
+
+/** The records of a release, newest first, without their bodies. */
+export async function historyOf(read: Reader, { namespace, name }: ReleaseRef): Promise<KubeObject[]> {
+  const entries = await read.list(RECORD_INDEX, { namespace, labels: { name } });
+  return entries.toSorted((a, b) => revisionOf(b) - revisionOf(a));
+}
+
+/** The latest revision, or the one asked for. A release that was uninstalled with its history kept is absent. */
+export async function readRelease(read: Reader, ref: ReleaseRef, revision?: number): Promise<LiveRelease | undefined> {
+  const entry = (await historyOf(read, ref)).find((each) => revision === undefined || revisionOf(each) === revision);
+  return entry && statusOf(entry) !== "uninstalled" ? open(read, entry) : undefined;
+}
+
+/** The last revision that Helm completed. */
+export async function readDeployed(read: Reader, ref: ReleaseRef): Promise<LiveRelease | undefined> {
+  return open(
+    read,
+    (await historyOf(read, ref)).find((entry) => statusOf(entry) === "deployed"),
+  );
+}
+
+/** What Keelson writes as a revision's description. A change of `digest` or `mark` forces an upgrade. */
+export function describeRevision(owner: string, digest: string, mark: string): string {
+  return `Keelson ${owner} ${digest} ${mark}`;
+}
+
+export function parseDescription(description: string): { owner: string; digest: string; mark: string } | undefined {
+  const [, owner, digest, mark] = /^Keelson (\S+) (\S+) (\S+)$/.exec(description) ?? [];
+  return owner && digest && mark ? { owner, digest, mark } : undefined;
+}
+
+/** The stack that last wrote a revision, even if someone has upgraded the release by hand since. */
+export async function readOwner(read: Reader, ref: ReleaseRef): Promise<string | undefined> {
+  for (const entry of (await historyOf(read, ref)).slice(0, MAX_HISTORY)) {
+    if (statusOf(entry) === "uninstalled") break;
+    const written = parseDescription((await open(read, entry))?.description ?? "");
+    if (written) return written.owner;
+  }
+  return undefined;
+}
+
+/** The latest revision of every release in the cluster. */
+export async function listReleases(read: Reader): Promise<LiveRelease[]> {
+  const entries = (await read.list(RECORD_INDEX)).toSorted((a, b) => revisionOf(a) - revisionOf(b));
+  const latest = new Map(entries.map((entry) => [`${entry.metadata.namespace}/${entry.metadata.labels?.name}`, entry]));
+  const installed = [...latest.values()].filter((entry) => statusOf(entry) !== "uninstalled");
+  return (await Promise.all(installed.map((entry) => open(read, entry)))).filter((release) => release !== undefined);
+}

@@ -1,0 +1,48 @@
+import { basename, dirname } from "node:path";
+import { getVersion } from "@pulumi/kubernetes/utilities.js";
+import * as pulumi from "@pulumi/pulumi";
+import { KeelsonError, messageOf } from "../common/errors.ts";
+import type { Scope } from "../common/scope.ts";
+import { masked, revealed, type Values } from "../common/values.ts";
+import { type ChartObject, objectsIn } from "./records.ts";
+import type { ChartSpec } from "./schema.ts";
+
+export interface Rendering {
+  /** With its defaults filled in. */
+  chart: ChartSpec;
+  release: string;
+  namespace: string;
+  /** It may hold secrets, but no Outputs. */
+  values: Values;
+  /** Also give what is in crds/. */
+  crds?: boolean;
+}
+
+/**
+ * The objects that a chart would install, without its hooks, from the Helm inside the Kubernetes provider.
+ * It changes nothing, and the chart's `lookup` finds nothing.
+ */
+export async function renderChart(
+  scope: Scope,
+  { chart, release, namespace, values, crds }: Rendering,
+): Promise<ChartObject[]> {
+  const { path, name, version, repo, username, password, caFile } = chart;
+  const source = path
+    ? { path: dirname(path), chart: basename(path) }
+    : { chart: name, version, fetch_opts: { repo, username, password, ca_file: caFile } };
+  const request = { ...source, release_name: release, namespace, values, skip_crd_rendering: !crds };
+  try {
+    const { result } = await pulumi.runtime.invoke(
+      "kubernetes:helm:template",
+      { jsonOpts: JSON.stringify(revealed(request)) },
+      { provider: scope.cluster.provider, version: getVersion() },
+    );
+    return objectsIn(result ?? []).filter(({ metadata }) => !metadata.annotations?.["helm.sh/hook"]);
+  } catch (error) {
+    const reason = messageOf(error).replace(
+      /^.*for specified Helm chart: (failed to create chart from template: )?/s,
+      "",
+    );
+    throw new KeelsonError(masked(reason.trim(), request));
+  }
+}

@@ -1,0 +1,108 @@
+import { isDeepStrictEqual } from "node:util";
+import { stringify } from "yaml";
+import { type Finding, notice, refusal } from "../common/findings.ts";
+import { fromSettings, isMap, mapLeaves, settingsOf, type Values, valueAt } from "../common/values.ts";
+import { credentialPaths } from "./credentials.ts";
+import { type LiveRelease, recordName } from "./records.ts";
+
+/** Whether the values say anything about this path: it, something below it, or a leaf above it is set. */
+function covers(values: Values, path: string[]): boolean {
+  return path.some((_, index) => {
+    const value = valueAt(values, path.slice(0, index + 1));
+    return value !== undefined && (index === path.length - 1 || !isMap(value));
+  });
+}
+
+/** What a stack file must add to `stated`, so that neither Keelson's defaults nor silence change a live release. */
+export function valuesToKeep(
+  live: Pick<LiveRelease, "values" | "chartValues">,
+  defaults: Values,
+  stated: Values,
+): Values {
+  const dropped = settingsOf(live.values).filter(({ path, value }) => {
+    const without = valueAt(defaults, path) ?? (value === null ? valueAt(live.chartValues, path) : undefined);
+    return !isDeepStrictEqual(value, without ?? null);
+  });
+  const overridden = settingsOf(defaults)
+    .filter(({ path }) => !covers(live.values, path))
+    .map(({ path, value }) => ({ path, ours: value, value: valueAt(live.chartValues, path) ?? null }))
+    .filter(({ ours, value }) => !isDeepStrictEqual(ours, value));
+  return fromSettings([...overridden, ...dropped].filter(({ path }) => !covers(stated, path)));
+}
+
+function withoutCredentials(values: Values): unknown {
+  const hidden = new Set(credentialPaths(values).map(String));
+  return mapLeaves(values, (leaf, path) =>
+    hidden.has(String(path)) ? `\${secrets.${path.join("_").replace(/\W/g, "_")}}` : leaf,
+  );
+}
+
+export interface Wanted {
+  chartName: string;
+  /** Set when the user stated no version. */
+  defaultVersion: string | undefined;
+  defaults: Values;
+  stated: Values;
+}
+
+export function sameVersion(a: string | undefined, b: string | undefined): boolean {
+  return a?.replace(/^v/, "") === b?.replace(/^v/, "");
+}
+
+/** What the config states is applied to an adopted release, but nothing that it leaves unsaid may change. */
+export function judgeTakeover(live: LiveRelease, wanted: Wanted): Finding[] {
+  const title = `Helm release ${live.namespace}/${live.name} (${live.chartName} ${live.chartVersion})`;
+  const findings = [notice("adopt", `${title} exists and is adopted.`)];
+  if (live.chartName !== wanted.chartName) {
+    findings.push(
+      refusal(
+        `${title} is of another chart than ${wanted.chartName}. Correct chart, or the release's name.`,
+        "adopt-changes",
+      ),
+    );
+  }
+  const values = valuesToKeep(live, wanted.defaults, wanted.stated);
+  const moves = wanted.defaultVersion !== undefined && !sameVersion(wanted.defaultVersion, live.chartVersion);
+  const toAdd = {
+    ...(moves && { chart: { version: live.chartVersion } }),
+    ...(Object.keys(values).length > 0 && { values: withoutCredentials(values) }),
+  };
+  if (Object.keys(toAdd).length > 0) {
+    const keys = stringify(toAdd, { lineWidth: 0 }).trimEnd().replace(/^/gm, "  ");
+    findings.push(
+      refusal(
+        `Adopting ${title} would change it through keys that are unset here. To keep it as it is, add:\n${keys}`,
+        "adopt-changes",
+      ),
+    );
+  }
+  return findings;
+}
+
+/** Pulumi's import copies a release's values into the state as they are. */
+export function judgeImport(live: LiveRelease): Finding[] {
+  const paths = credentialPaths(live.values).map((path) => path.join("."));
+  if (paths.length === 0) return [];
+  const message =
+    `Helm release ${live.namespace}/${live.name} has values that look like credentials: ${paths.join(", ")}. ` +
+    "Adopting it writes them to Pulumi's state in clear, until the same run replaces them with what the config holds. " +
+    "Give them as ${secrets.<name>}, and rotate them afterwards if the state backend keeps old versions.";
+  return [refusal(message, "adopt-credentials")];
+}
+
+export function isUnfinished(live: LiveRelease): boolean {
+  return live.status.startsWith("pending-") || live.status === "uninstalling";
+}
+
+/** Helm upgrades no release whose last operation is still running, or was killed. */
+export function judgeUnfinished(live: LiveRelease): Finding[] {
+  if (!isUnfinished(live)) return [];
+  const { name, namespace, revision, status } = live;
+  // Uninstalling a half-installed release would delete what it already runs; removing its record does not.
+  const command =
+    status.startsWith("pending-") && status !== "pending-install" && revision > 1
+      ? `helm rollback ${name} ${revision - 1} --namespace ${namespace}`
+      : `kubectl delete secret ${recordName(name, revision)} --namespace ${namespace}`;
+  const message = `Helm release ${namespace}/${name} is ${status} at revision ${revision}, so Helm cannot upgrade it. If nobody is working on it now, free it with: ${command}`;
+  return [refusal(message, "pending-release")];
+}

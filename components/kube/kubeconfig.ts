@@ -1,0 +1,144 @@
+import { existsSync, readFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, dirname, isAbsolute, join, resolve } from "node:path";
+import { parse } from "yaml";
+import { KeelsonError } from "../common/errors.ts";
+import { isMap } from "../common/values.ts";
+import type { Connection } from "./types.ts";
+
+// Chooses the cluster by client-go's rules, as the Kubernetes provider does. The Node client's loader has others:
+// it rejects a name that two files share, and lets the last file pick the context.
+
+export interface ClusterEntry {
+  server: string;
+  "certificate-authority"?: string;
+  "certificate-authority-data"?: string;
+  "insecure-skip-tls-verify"?: boolean;
+  "tls-server-name"?: string;
+  "proxy-url"?: string;
+}
+
+export interface UserEntry {
+  "client-certificate"?: string;
+  "client-certificate-data"?: string;
+  "client-key"?: string;
+  "client-key-data"?: string;
+  token?: string;
+  tokenFile?: string;
+  username?: string;
+  password?: string;
+  as?: string;
+  "as-groups"?: string[];
+  exec?: { apiVersion?: string; command: string; env?: { name: string; value: string }[] | null };
+  "auth-provider"?: unknown;
+}
+
+interface Kubeconfig {
+  "current-context"?: string;
+  clusters?: { name: string; cluster?: ClusterEntry }[];
+  users?: { name: string; user?: UserEntry }[];
+  contexts?: { name: string; context?: { cluster?: string; user?: string } }[];
+}
+
+export interface Target {
+  context: string;
+  cluster: ClusterEntry;
+  user: UserEntry;
+}
+
+const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+export function isInline(kubeconfig: string): boolean {
+  return kubeconfig.includes("\n") || kubeconfig.trimStart().startsWith("{");
+}
+
+function parseKubeconfig(text: string, source: string): Kubeconfig {
+  try {
+    const config: unknown = parse(text, { uniqueKeys: false, merge: true, logLevel: "error" }) ?? {};
+    if (isMap(config) && ["clusters", "users", "contexts"].every((key) => Array.isArray(config[key] ?? [])))
+      return config;
+  } catch {
+    // The parser's message would quote the text, credentials included.
+  }
+  throw new KeelsonError(`${source} is not a kubeconfig. Check it with: kubectl config view`);
+}
+
+/** Makes the file's references absolute, and tells whether any was not. */
+function anchorPaths(config: Kubeconfig, directory: string): boolean {
+  let moved = false;
+  const anchor = <T extends object>(entry: T | undefined, key: keyof T): void => {
+    const path = entry?.[key];
+    if (!entry || typeof path !== "string" || path === "" || isAbsolute(path)) return;
+    Object.assign(entry, { [key]: resolve(directory, path) });
+    moved = true;
+  };
+  for (const { cluster } of config.clusters ?? []) anchor(cluster, "certificate-authority");
+  for (const { user } of config.users ?? []) {
+    for (const key of ["client-certificate", "client-key", "tokenFile"] as const) anchor(user, key);
+    if (user?.exec?.command?.includes("/")) anchor(user.exec, "command");
+  }
+  return moved;
+}
+
+function readFile(given: string): { config: Kubeconfig; hadRelativePaths: boolean } {
+  const path = given.replace(/^~(?=\/)/, homedir());
+  if (!existsSync(path)) {
+    // One long line may be a kubeconfig in some encoding, which must not be echoed.
+    const shown = path.length > 200 ? "that kubernetes:kubeconfig names" : path;
+    throw new KeelsonError(
+      `The kubeconfig ${shown} does not exist. Set kubernetes:kubeconfig to one file, or to its content.`,
+    );
+  }
+  const config = parseKubeconfig(readFileSync(path, "utf8"), path);
+  return { config, hadRelativePaths: anchorPaths(config, dirname(path)) };
+}
+
+/** The provider reads a named file as if it were inline, so relative paths in it need resolving first. */
+export function kubeconfigForProvider(kubeconfig: string): string {
+  if (kubeconfig === "" || isInline(kubeconfig)) return kubeconfig;
+  const { config, hadRelativePaths } = readFile(kubeconfig);
+  return hadRelativePaths ? JSON.stringify(config) : kubeconfig;
+}
+
+function configsOf({ kubeconfig }: Connection, env: NodeJS.ProcessEnv): Kubeconfig[] {
+  if (kubeconfig) {
+    return [isInline(kubeconfig) ? parseKubeconfig(kubeconfig, "kubernetes:kubeconfig") : readFile(kubeconfig).config];
+  }
+  const paths = env.KUBECONFIG ? env.KUBECONFIG.split(delimiter) : [join(homedir(), ".kube", "config")];
+  return paths.filter((path) => existsSync(path)).map((path) => readFile(path).config);
+}
+
+function inCluster({ KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port }: NodeJS.ProcessEnv): Target {
+  if (!host || !existsSync(`${SERVICE_ACCOUNT}/token`)) {
+    throw new KeelsonError("No kubeconfig was found. Set kubernetes:kubeconfig in the stack file, or KUBECONFIG.");
+  }
+  const server = `https://${host.includes(":") ? `[${host}]` : host}:${port}`;
+  return {
+    context: "in-cluster",
+    cluster: { server, "certificate-authority": `${SERVICE_ACCOUNT}/ca.crt` },
+    user: { tokenFile: `${SERVICE_ACCOUNT}/token` },
+  };
+}
+
+export function resolveTarget(connection: Connection, env: NodeJS.ProcessEnv = process.env): Target {
+  const configs = configsOf(connection, env);
+  if (configs.length === 0 && !connection.context) return inCluster(env);
+  const contexts = configs.flatMap((config) => config.contexts ?? []);
+  const name = connection.context || configs.map((config) => config["current-context"]).find(Boolean);
+  const context = contexts.find((entry) => entry.name === name)?.context;
+  if (!name || !context) {
+    const problem = name ? `has no context "${name}"` : "has no current context";
+    const choices = contexts.map((entry) => entry.name).join(", ");
+    const cure = choices ? `Set kubernetes:context to one of: ${choices}` : "Set kubernetes:kubeconfig or KUBECONFIG";
+    throw new KeelsonError(`The kubeconfig ${problem}. ${cure}.`);
+  }
+  const clusterName = connection.cluster || context.cluster;
+  const cluster = configs
+    .flatMap((config) => config.clusters ?? [])
+    .find((entry) => entry.name === clusterName)?.cluster;
+  if (!cluster?.server) {
+    throw new KeelsonError(`The kubeconfig has no server for cluster "${clusterName}" of context "${name}". Add it.`);
+  }
+  const user = configs.flatMap((config) => config.users ?? []).find((entry) => entry.name === context.user)?.user;
+  return { context: name, cluster, user: user ?? {} };
+}

@@ -1,0 +1,86 @@
+import * as k8s from "@pulumi/kubernetes";
+import type * as pulumi from "@pulumi/pulumi";
+import { notice, refusal } from "../common/findings.ts";
+import { toInputs } from "../common/inputs.ts";
+import type { Scope } from "../common/scope.ts";
+import type { Values } from "../common/values.ts";
+import type { Cluster, Look } from "./cluster.ts";
+import { instanceOf, PROVIDER_ANNOTATIONS, recreateWhenMissing } from "./instance.ts";
+import { NAMESPACE } from "./kinds.ts";
+import type { KubeObject } from "./types.ts";
+
+interface Shared {
+  resource: pulumi.Resource;
+  wanted: { labels: Values; annotations: Values };
+  /** Which add-on set each label or annotation. */
+  setBy: Map<string, string>;
+  /** Its resource has been given its labels, so no more can join. */
+  closed: boolean;
+}
+
+/** Every cluster has these, so finding one is no news. */
+const BUILT_IN = /^(default|kube-.*|openshift-(operators|marketplace))$/;
+
+const namespaces = new WeakMap<Cluster, Map<string, Shared>>();
+
+async function inspectNamespace(look: Look, name: string): Promise<KubeObject | undefined> {
+  const live = await look.get(NAMESPACE, { name });
+  if (live?.metadata.deletionTimestamp) {
+    look.report(
+      refusal(
+        `Namespace ${name} is being deleted. Wait until it is gone; kubectl describe namespace ${name} shows what holds it.`,
+      ),
+    );
+  } else if (live && !instanceOf(live).marked && !BUILT_IN.test(name)) {
+    look.report(notice("adopt", `Namespace ${name} exists and is adopted. It is never deleted.`));
+  }
+  return live;
+}
+
+function create(scope: Scope, name: string): Shared {
+  const wanted: Shared["wanted"] = { labels: {}, annotations: {} };
+  const found = scope.inspect(async (look) => ({ live: await inspectNamespace(look, name) }));
+  const metadata = found.then((seen) => {
+    shared.closed = true;
+    const annotations = { ...wanted.annotations, ...PROVIDER_ANNOTATIONS, ...instanceOf(seen?.live).annotation };
+    return toInputs({ name, labels: wanted.labels, annotations }) as k8s.types.input.meta.v1.ObjectMeta;
+  });
+  // It has no parent, so that its URN is the same whichever add-on asks for it first.
+  const options = scope.cluster.options({ retainOnDelete: true, transforms: [recreateWhenMissing(found)] });
+  const resource = new k8s.core.v1.Namespace(scope.childName(name), { metadata }, options);
+  const shared: Shared = { resource, wanted, setBy: new Map(), closed: false };
+  return shared;
+}
+
+/** The cluster's one resource for this namespace, with the labels of all who use it. It is never deleted. */
+export function sharedNamespace(
+  scope: Scope,
+  name: string,
+  labels: Values = {},
+  annotations: Values = {},
+): pulumi.Resource {
+  const known = namespaces.get(scope.cluster) ?? new Map<string, Shared>();
+  const shared = known.get(name) ?? create(scope, name);
+  namespaces.set(scope.cluster, known.set(name, shared));
+  for (const [field, entries] of [
+    ["labels", labels],
+    ["annotations", annotations],
+  ] as const) {
+    for (const [key, value] of Object.entries(entries)) {
+      const rival = shared.setBy.get(`${field} ${key}`);
+      if (shared.wanted[field][key] === value) continue;
+      if (rival === undefined && !shared.closed) {
+        shared.wanted[field][key] = value;
+        shared.setBy.set(`${field} ${key}`, scope.key);
+        continue;
+      }
+      const problem = rival
+        ? `${rival} sets it to "${shared.wanted[field][key]}". Make them agree.`
+        : "that namespace is already declared. Set it on the first component that uses the namespace.";
+      void scope.inspect(async (look) =>
+        look.report(refusal(`It sets ${key} to "${value}" on namespace ${name}, but ${problem}`)),
+      );
+    }
+  }
+  return shared.resource;
+}

@@ -1,0 +1,125 @@
+import type * as k8s from "@pulumi/kubernetes";
+import { getVersion } from "@pulumi/kubernetes/utilities.js";
+import * as pulumi from "@pulumi/pulumi";
+import { notice, refusal } from "../common/findings.ts";
+import { toInputs } from "../common/inputs.ts";
+import type { Scope } from "../common/scope.ts";
+import type { Values } from "../common/values.ts";
+import type { Look } from "./cluster.ts";
+import { instanceOf, PROVIDER_ANNOTATIONS, recreateWhenMissing } from "./instance.ts";
+import { checkOwner, OWNER_ANNOTATION } from "./ownership.ts";
+import { groupOf, type Kind, type KubeObject, type Ref, refText } from "./types.ts";
+
+export interface ObjectManifest {
+  apiVersion: string;
+  kind: string;
+  metadata: Ref & { labels?: Values | undefined; annotations?: Values | Promise<Values> | undefined };
+  [field: string]: unknown;
+}
+
+export interface ObjectOptions {
+  dependsOn?: pulumi.ResourceOptions["dependsOn"];
+  /** The resource's name. Default: the object's `namespace/name`. */
+  identity?: string;
+  /** Overrides the name or namespace with what the cluster shows. It is asked inside the object's own inspection. */
+  locate?: (look: Look) => Promise<Partial<Ref> | undefined>;
+  deletedWith?: pulumi.Resource;
+  /** How to read the kind, where one list serves many objects. Default: by discovery, one request an object. */
+  kind?: Kind;
+  /** Never delete it. */
+  retain?: boolean;
+}
+
+export interface ManagedObject {
+  resource: pulumi.CustomResource;
+  name: pulumi.Output<string>;
+  uid: pulumi.Output<string>;
+  generation: pulumi.Output<number>;
+}
+
+/** Holds the API version and name of the object's resource, so that a change of either is an alias, not a deletion. */
+const RESOURCE_ANNOTATION = "keelson/resource";
+
+function typeToken(apiVersion: string, kind: string): string {
+  return `kubernetes:${apiVersion === "v1" ? "core/v1" : apiVersion}:${kind}`;
+}
+
+async function findLive(look: Look, manifest: ObjectManifest, ref: Ref, given?: Kind): Promise<KubeObject | undefined> {
+  const kind =
+    given ??
+    (await look.client.resolveKind(manifest)) ??
+    (await look.client.resolveKind({ kind: manifest.kind, group: groupOf(manifest.apiVersion) }));
+  if (kind?.namespaced && !ref.namespace) {
+    look.report(refusal(`${manifest.kind} ${ref.name} has no namespace. Set metadata.namespace.`));
+    return undefined;
+  }
+  return kind && look.get(given ?? { ...kind, metadataOnly: true }, ref);
+}
+
+async function inspectObject(look: Look, scope: Scope, manifest: ObjectManifest, options: ObjectOptions) {
+  const located = await options.locate?.(look);
+  const { name, namespace } = manifest.metadata;
+  const ref = { name: located?.name ?? name, namespace: located?.namespace ?? namespace };
+  const live = await findLive(look, manifest, ref, options.kind);
+  const title = `${manifest.kind} ${refText(ref)}`;
+  const owner = live?.metadata.annotations?.[OWNER_ANNOTATION];
+  look.report(...checkOwner(title, owner, scope.owner));
+  if (live && owner === undefined) look.report(notice("adopt", `${title} exists and is adopted.`));
+  return { live, ref };
+}
+
+function aliasFormerSelf(
+  found: Promise<{ live: KubeObject | undefined } | undefined>,
+  kind: string,
+  self: string,
+): pulumi.ResourceTransform {
+  return async ({ props, opts }) => {
+    const former = (await found)?.live?.metadata.annotations?.[RESOURCE_ANNOTATION];
+    const [, apiVersion, name] = /^(\S+) (.+)$/.exec(former ?? "") ?? [];
+    if (former === self || !apiVersion) return undefined;
+    return {
+      props,
+      opts: { ...opts, aliases: [...(opts.aliases ?? []), { type: typeToken(apiVersion, kind), name }] },
+    };
+  };
+}
+
+/** An ordinary object that is adopted when it exists, refused when it is another stack's, and restored when it is gone. */
+export function managedObject(scope: Scope, manifest: ObjectManifest, options: ObjectOptions = {}): ManagedObject {
+  const { apiVersion, kind } = manifest;
+  const name = scope.childName(options.identity ?? refText(manifest.metadata));
+  const self = `${apiVersion} ${name}`;
+  const found = scope.inspect((look) => inspectObject(look, scope, manifest, options));
+  const metadata = found.then(async (seen) => ({
+    ...manifest.metadata,
+    ...seen?.ref,
+    annotations: {
+      ...PROVIDER_ANNOTATIONS,
+      ...(await manifest.metadata.annotations),
+      ...instanceOf(seen?.live).annotation,
+      [OWNER_ANNOTATION]: scope.owner,
+      [RESOURCE_ANNOTATION]: self,
+    },
+  }));
+  const props = toInputs<Values>({ ...manifest, metadata });
+  const isSecret = apiVersion === "v1" && kind === "Secret";
+  for (const field of isSecret ? ["data", "stringData"] : []) props[field] &&= pulumi.secret(props[field]);
+  const resource = new pulumi.CustomResource(
+    typeToken(apiVersion, kind),
+    name,
+    props,
+    scope.options({
+      dependsOn: options.dependsOn,
+      deletedWith: options.deletedWith,
+      retainOnDelete: scope.keep || options.retain === true,
+      version: getVersion(),
+      additionalSecretOutputs: isSecret ? ["data", "stringData"] : undefined,
+      transforms: [recreateWhenMissing(found), aliasFormerSelf(found, kind, self)],
+    }),
+  );
+  // Only these three leave, and they are no secret even where a label or an annotation is.
+  const live = pulumi.unsecret(
+    (resource as unknown as { metadata: pulumi.Output<k8s.types.output.meta.v1.ObjectMeta> }).metadata,
+  );
+  return { resource, name: live.name, uid: live.uid, generation: live.generation };
+}

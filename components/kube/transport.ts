@@ -1,0 +1,176 @@
+import http, { type IncomingMessage } from "node:http";
+import https from "node:https";
+import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { KeelsonError, messageOf } from "../common/errors.ts";
+import { requestOptions } from "./credentials.ts";
+import { resolveTarget, type Target } from "./kubeconfig.ts";
+import type { Connection } from "./types.ts";
+
+/** A request that failed. `status` is 0 when no answer came. */
+export class ApiError extends KeelsonError {
+  readonly status: number;
+  /** Whether trying again later can help. */
+  readonly transient: boolean;
+  readonly retryAfterMs: number;
+
+  constructor(message: string, status: number, transient: boolean, retryAfterMs = 0) {
+    super(message);
+    this.status = status;
+    this.transient = transient;
+    this.retryAfterMs = retryAfterMs;
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): boolean {
+  return error instanceof ApiError && statuses.includes(error.status);
+}
+
+export interface Request {
+  method: "GET" | "POST" | "PATCH" | "DELETE";
+  path: string;
+  /** For messages, in RBAC's terms: `list pods in namespace x`. */
+  action: string;
+  body?: unknown;
+  headers?: Record<string, string> | undefined;
+  /** A status that is not worth retrying for this request. */
+  giveUpOn?: number | undefined;
+}
+
+const SILENCE_MS = 20_000;
+const MOST_AT_ONCE = 16;
+/** A server that has answered before is probably restarting; one that never has is probably the wrong address. */
+const PATIENCE_MS = { known: 60_000, unknown: 4_000 };
+const TLS_TRUST = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|ERR_OSSL/;
+
+function isWorthRetrying({ method, giveUpOn }: Request, error: unknown): error is ApiError {
+  if (!(error instanceof ApiError) || error.status === giveUpOn) return false;
+  return method === "GET" ? error.transient : error.status === 429;
+}
+
+async function reasonOf(response: IncomingMessage): Promise<string> {
+  const body = await text(response).catch(() => "");
+  try {
+    return String(JSON.parse(body).message ?? response.statusMessage);
+  } catch {
+    return body.trim().slice(0, 200) || (response.statusMessage ?? "");
+  }
+}
+
+/** HTTP to one API server: credentials, their renewal, retries and error messages. */
+export class Transport {
+  readonly #connection: Connection;
+  readonly #target: Target;
+  #options: Promise<https.RequestOptions> | undefined;
+  #hasAnswered = false;
+  #running = 0;
+  readonly #queue: (() => void)[] = [];
+
+  constructor(connection: Connection) {
+    this.#target = resolveTarget(connection);
+    // Renewing credentials must not follow a `kubectl config use-context` to another cluster.
+    this.#connection =
+      this.#target.context === "in-cluster" ? connection : { ...connection, context: this.#target.context };
+  }
+
+  get title(): string {
+    return `${new URL(this.#target.cluster.server).origin} (context "${this.#target.context}")`;
+  }
+
+  /** The parsed answer. Reads are retried through outages; a write only when it was certainly not carried out. */
+  async json<T>(request: Request): Promise<T> {
+    const started = Date.now();
+    for (let pause = 100; ; pause = Math.min(pause * 2, 2_000)) {
+      try {
+        return await this.#limited(() => this.#jsonOnce<T>(request));
+      } catch (error) {
+        if (!isWorthRetrying(request, error)) throw error;
+        const delay = Math.max(pause, error.retryAfterMs);
+        if (Date.now() - started + delay > PATIENCE_MS[this.#hasAnswered ? "known" : "unknown"]) throw error;
+        await sleep(delay);
+      }
+    }
+  }
+
+  /** A successful response, unread. It is destroyed after a silence. */
+  async open(request: Request): Promise<IncomingMessage> {
+    this.#options ??= requestOptions(this.#target);
+    const used = this.#options;
+    let response = await this.#send(request, await used);
+    if (response.statusCode === 401) {
+      response.resume();
+      // Of the requests that meet an expired token together, only the first renews it.
+      if (this.#options === used)
+        this.#options = requestOptions({ ...this.#target, user: resolveTarget(this.#connection).user });
+      response = await this.#send(request, await this.#options);
+    }
+    if ((response.statusCode ?? 0) < 300) return response;
+    throw this.#refusal(request, response, await reasonOf(response));
+  }
+
+  async #limited<T>(work: () => Promise<T>): Promise<T> {
+    if (this.#running < MOST_AT_ONCE) this.#running++;
+    else await new Promise<void>((resolve) => this.#queue.push(resolve));
+    try {
+      return await work();
+    } finally {
+      const next = this.#queue.shift();
+      if (next) next();
+      else this.#running--;
+    }
+  }
+
+  async #jsonOnce<T>(request: Request): Promise<T> {
+    const response = await this.open(request);
+    try {
+      return JSON.parse(await text(response));
+    } catch {
+      throw this.#unreachable(new Error("its answer was cut short, or was not JSON"));
+    }
+  }
+
+  #send({ method, path, body, headers }: Request, options: https.RequestOptions): Promise<IncomingMessage> {
+    const url = new URL(this.#target.cluster.server.replace(/\/+$/, "") + path);
+    const payload = body === undefined ? undefined : Buffer.from(JSON.stringify(body));
+    const content = payload && { "Content-Type": "application/json", "Content-Length": payload.length };
+    const all = { ...options.headers, Accept: "application/json", "User-Agent": "keelson", ...content, ...headers };
+    return new Promise((resolve, reject) => {
+      const outgoing = (url.protocol === "http:" ? http : https).request(url, {
+        ...options,
+        method,
+        headers: all as http.OutgoingHttpHeaders,
+        timeout: SILENCE_MS,
+      });
+      outgoing.on("timeout", () => outgoing.destroy(new Error(`no answer for ${SILENCE_MS / 1000}s`)));
+      outgoing.on("error", (error) => reject(this.#unreachable(error)));
+      outgoing.on("response", (response) => {
+        this.#hasAnswered = true;
+        resolve(response);
+      });
+      outgoing.end(payload);
+    });
+  }
+
+  #unreachable(error: NodeJS.ErrnoException): ApiError {
+    const untrusted = TLS_TRUST.test(error.code ?? "");
+    const cure = untrusted
+      ? "Check the certificate authority and the server name in the kubeconfig."
+      : "Check that it is running, and that kubernetes:kubeconfig and kubernetes:context name it.";
+    return new ApiError(
+      `Cannot reach the cluster at ${this.title}: ${messageOf(error) || error.code}. ${cure}`,
+      0,
+      !untrusted,
+    );
+  }
+
+  #refusal({ action }: Request, response: IncomingMessage, reason: string): ApiError {
+    const status = response.statusCode ?? 0;
+    const cures: Record<number, string> = {
+      401: ` The cluster at ${this.title} rejects the credentials: renew them.`,
+      403: " Grant that permission, or use credentials that have it.",
+    };
+    const retryAfterMs = (Number(response.headers["retry-after"]) || 0) * 1000;
+    const message = `Cannot ${action}: ${status} ${reason.replace(/\.$/, "")}.${cures[status] ?? ""}`;
+    return new ApiError(message, status, status === 429 || status === 408 || status >= 500, retryAfterMs);
+  }
+}
