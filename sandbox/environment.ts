@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { filesOf } from "./options.ts";
 
 /** Variables that would point a tool at the user's own cluster, release store or stack, whatever the others say. */
@@ -22,7 +23,8 @@ export function variablesOf(dir: string) {
     HELM_REPOSITORY_CACHE: helm("cache/repository"),
     HELM_REPOSITORY_CONFIG: helm("config/repositories.yaml"),
     PULUMI_HOME: join(dir, "pulumi"),
-    PULUMI_BACKEND_URL: `file://${dir}`,
+    // Pulumi takes a URL that it cannot parse for its cloud service, so the path must be escaped.
+    PULUMI_BACKEND_URL: pathToFileURL(dir).href,
     // The sandbox holds nothing worth protecting.
     PULUMI_CONFIG_PASSPHRASE: "keelson-sandbox",
     PULUMI_IGNORE_AMBIENT_PLUGINS: "true",

@@ -85,7 +85,7 @@ export async function stop(dir: string): Promise<boolean> {
   }
   for (const pid of pids.filter(isAlive)) signal(pid, "SIGKILL");
   await until("the sandbox to stop", gone);
-  rmSync(dir, { recursive: true, force: true });
+  rmSync(dir, { recursive: true, force: true, maxRetries: 5 });
   return true;
 }
 

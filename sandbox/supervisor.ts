@@ -22,9 +22,12 @@ function reply(message: Reply): Promise<unknown> {
 }
 
 async function exit({ keepFiles }: { keepFiles: boolean }): Promise<never> {
-  await plane.stop();
-  if (!keepFiles) rmSync(dir, { recursive: true, force: true });
-  process.exit();
+  try {
+    await plane.stop();
+    if (!keepFiles) rmSync(dir, { recursive: true, force: true, maxRetries: 5 });
+  } finally {
+    process.exit();
+  }
 }
 
 /** A detached sandbox has nobody to tell, so it keeps its logs. */

@@ -53,6 +53,7 @@ export class ControlPlane {
   readonly #onCrash: (error: Error) => void;
   readonly #running = new Map<string, ChildProcess>();
   #port = 0;
+  #stopped = false;
 
   constructor(dir: string, settings: Settings, onCrash: (error: Error) => void) {
     this.#dir = dir;
@@ -102,6 +103,7 @@ export class ControlPlane {
   }
 
   async stop(): Promise<void> {
+    this.#stopped = true;
     await Promise.all([...this.#running.keys()].map((program) => this.#kill(program)));
   }
 
@@ -110,6 +112,7 @@ export class ControlPlane {
   }
 
   #spawn(program: string, flags: string[]): void {
+    if (this.#stopped) return;
     const logFile = filesOf(this.#dir).log(program);
     const log = openSync(logFile, "a");
     // A bare environment: these programs take settings from variables such as ETCD_* and KWOK_*, and from $HOME.

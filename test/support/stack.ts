@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { parse, stringify } from "yaml";
 import { installPlugins } from "../../sandbox/pulumi/plugins.ts";
 import { linkProject, writeFiles } from "./project.ts";
@@ -69,7 +70,7 @@ export async function createStack(sandbox: Sandbox, config: Config = {}, options
   const home = mkdtempSync(join(sandbox.dir, "stack-"));
   const dir = join(home, "project");
   const stackFile = join(dir, `Pulumi.${name}.yaml`);
-  const env = { ...sandbox.env, PULUMI_BACKEND_URL: `file://${home}`, NO_COLOR: "1", ...options.env };
+  const env = { ...sandbox.env, PULUMI_BACKEND_URL: pathToFileURL(home).href, NO_COLOR: "1", ...options.env };
   mkdirSync(dir);
   linkProject(dir);
   writeFiles(dir, files);
