@@ -6,7 +6,7 @@ import { closest } from "./faults-suggest.ts";
 import { isMap, type Values } from "./values.ts";
 import { readDocuments } from "./yaml.ts";
 import { helmDialect } from "./yaml-scalars.ts";
-import { LIMITS } from "./yaml-values.ts";
+import { LIMITS } from "./yaml-syntax.ts";
 
 function refuse(message: string, place?: Place): never {
   throw new ConfigError([{ path: [], message, place }]);

@@ -43,3 +43,10 @@ export const stackDialect: Dialect = (plain) =>
 
 /** Every scalar but null stays as it was written. */
 export const textDialect: Dialect = (plain) => (NULL.has(plain) ? null : plain);
+
+export const INEXACT_INTEGER = "is an integer beyond 2^53, which would lose digits on its way; quote it";
+
+/** The bounds in a CRD's schema are floating-point numbers to Kubernetes too. */
+export function mayBeRounded(key: unknown): boolean {
+  return key === "maximum" || key === "minimum";
+}

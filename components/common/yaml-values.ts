@@ -1,16 +1,7 @@
-import { isAlias, isMap, isScalar, isSeq, type Node, type Pair, type Scalar, type YAMLMap } from "yaml";
-import { isMap as isValues, type Path, type Values } from "./values.ts";
-import type { Dialect } from "./yaml-scalars.ts";
-
-export const LIMITS = {
-  fileBytes: 16 * 1024 * 1024,
-  nesting: 200,
-  /** What all the aliases of a file may add to it. */
-  aliasedValues: 200_000,
-  aliasedCharacters: 16 * 1024 * 1024,
-} as const;
-
-export const TOO_DEEP = `is nested more than ${LIMITS.nesting} levels deep, which is the limit`;
+import { ConfigError, type Fault, type Place, type Sourced } from "./faults.ts";
+import { isMap, type Path, type Values } from "./values.ts";
+import { type Dialect, INEXACT_INTEGER, mayBeRounded } from "./yaml-scalars.ts";
+import { LIMITS, type Node, TOO_DEEP, type Tree } from "./yaml-syntax.ts";
 
 export interface Reading {
   dialect: Dialect;
@@ -18,156 +9,166 @@ export interface Reading {
   lenient?: boolean;
   /** Gives a value to a node with a tag of the caller's, such as `!vault`. */
   tagged?: (tag: string, value: unknown) => unknown;
+  /** Gives a value to `{{ template }}`, which is a map that has a map for a key. */
+  template?: () => unknown;
 }
 
-interface Reporter {
-  fault(offset: number, message: string): void;
-  /** A fault after which reading must not go on. */
-  stop(offset: number, message: string): never;
-  lineOf(offset: number): number;
+/** What the documents of one file share. */
+export interface Tally {
+  faults: Fault[];
+  aliasedValues: number;
+  aliasedCharacters: number;
 }
 
-const CORE_TAG = "tag:yaml.org,2002:";
-const offsetOf = (node: unknown): number => (node as Node | null)?.range?.[0] ?? 0;
-const isMergeKey = (key: unknown): boolean => isScalar(key) && key.type === "PLAIN" && key.source === "<<";
+type Pair = [key: Node, value: Node];
 
-/** Turns the nodes of one file into plain data, within the limits. */
-export class ValueReader {
+/** Past this many, a file is hardly what it was taken for, and finding the lines of more would only cost time. */
+const MOST_FAULTS = 100;
+
+const isMergeKey = ({ kind, text }: Node): boolean => kind === "plain" && text === "<<";
+
+function* pairsOf({ children }: Node): Generator<Pair> {
+  for (let index = 0; index < children.length; index += 2) yield [children[index], children[index + 1]] as Pair;
+}
+
+/** One document as plain data, within the limits. */
+export class YamlDocument implements Sourced {
+  readonly value: unknown;
+  readonly #tree: Tree;
   readonly #reading: Reading;
-  readonly #report: Reporter;
-  readonly #anchors = new Map<string, Node>();
-  readonly #targets = new Map<Node, Node | undefined>();
-  readonly #keys = new Map<Pair, string>();
+  readonly #tally: Tally;
   readonly #open = new Set<Node>();
-  readonly #aliased = { values: 0, characters: 0 };
   #outerAlias: Node | undefined;
 
-  constructor(reading: Reading, report: Reporter) {
+  constructor(tree: Tree, reading: Reading, tally: Tally) {
+    this.#tree = tree;
     this.#reading = reading;
-    this.#report = report;
+    this.#tally = tally;
+    this.value = this.#read(tree.root);
   }
 
-  read(node: unknown, key = ""): unknown {
-    if (isAlias(node)) return this.#alias(node, node.source, key);
-    if (!(isScalar(node) || isMap(node) || isSeq(node))) return null;
-    if (this.#outerAlias) this.#charge(node);
-    else if (node.anchor) this.#anchors.set(node.anchor, node);
-    const value = isScalar(node) ? this.#scalar(node, key) : this.#collection(node);
-    if (node.tag === undefined || node.tag === "!" || node.tag.startsWith(CORE_TAG)) return value;
-    if (this.#reading.tagged) return this.#reading.tagged(node.tag, value);
-    if (!this.#reading.lenient)
-      this.#report.fault(offsetOf(node), "has a tag, which nothing here reads; if the text starts with !, quote it");
-    return value;
-  }
-
-  /** The offset of the deepest part of `path` that `root` holds. */
-  find(root: unknown, path: Path, part: "key" | "value"): { offset: number; depth: number } {
-    let found: { key: unknown; value: unknown } = { key: root, value: root };
+  readonly locate = (path: Path, part = "value"): { place: Place; depth: number } => {
+    let found: Pair = [this.#tree.root, this.#tree.root];
     let depth = 0;
     for (const step of path) {
-      const node = this.#followed(found.value);
-      const item = isSeq(node) && typeof step === "number" ? node.items[step] : undefined;
-      const next = item ? { key: item, value: item } : this.#pairOf(node, String(step));
+      const node = found[1].target ?? found[1];
+      const item = node.kind === "list" && typeof step === "number" ? node.children[step] : undefined;
+      const next: Pair | undefined = item ? [item.offset < 0 ? node : item, item] : this.#pairOf(node, String(step));
       if (!next) break;
       found = next;
       depth++;
     }
-    const atValue = part === "value" && depth === path.length && (isScalar(found.value) || isAlias(found.value));
-    return { offset: offsetOf(atValue ? found.value : found.key), depth };
+    const [key, value] = found;
+    const atValue = part === "value" && depth === path.length && value.children.length === 0 && value.offset >= 0;
+    return { place: this.#tree.placeAt((atValue ? value : key).offset), depth };
+  };
+
+  #pairOf(node: Node, name: string): Pair | undefined {
+    const pairs = node.kind === "map" ? [...pairsOf(node)] : [];
+    const nameOf = ({ kind, text }: Node): string => (kind === "plain" ? String(this.#reading.dialect(text)) : text);
+    return (
+      pairs.findLast(([key]) => nameOf(key.target ?? key) === name) ??
+      pairs
+        .filter(([key]) => isMergeKey(key))
+        .flatMap(([, value]) => (value.kind === "list" ? value.children : [value]))
+        .map((source) => this.#pairOf(source.target ?? source, name))
+        .find(Boolean)
+    );
   }
 
-  #followed(node: unknown): unknown {
-    return isAlias(node) ? this.#targets.get(node) : node;
+  #fault(node: Node, message: string): void {
+    this.#tally.faults.push({ path: [], message, place: this.#tree.placeAt(node.offset) });
+    if (this.#tally.faults.length > MOST_FAULTS) throw new ConfigError(this.#tally.faults);
   }
 
-  #pairOf(node: unknown, key: string): Pair | undefined {
-    if (!isMap(node)) return undefined;
-    const own = node.items.findLast((pair) => this.#keys.get(pair) === key);
-    const merged = node.items
-      .filter((pair) => isMergeKey(pair.key))
-      .flatMap((pair) => (isSeq(pair.value) ? pair.value.items : [pair.value]));
-    return own ?? merged.map((source) => this.#pairOf(this.#followed(source), key)).find(Boolean);
+  #stop(node: Node, message: string): never {
+    this.#fault(node, message);
+    throw new ConfigError(this.#tally.faults);
   }
 
-  #charge(node: Node): void {
-    this.#aliased.values++;
-    this.#aliased.characters += isScalar(node) ? (node.source?.length ?? 0) : 0;
-    if (this.#aliased.values <= LIMITS.aliasedValues && this.#aliased.characters <= LIMITS.aliasedCharacters) return;
+  #read(node: Node, key = ""): unknown {
+    if (this.#outerAlias) this.#charge(node, this.#outerAlias);
+    if (node.kind === "alias") return this.#alias(node, key);
+    const value = node.kind === "list" || node.kind === "map" ? this.#collection(node) : this.#scalar(node, key);
+    if (node.tag === undefined || node.tag === "!" || node.tag.startsWith("!!")) return value;
+    if (this.#reading.tagged) return this.#reading.tagged(node.tag, value);
+    if (!this.#reading.lenient) this.#fault(node, "has a tag, which nothing here reads; if it is text, quote it");
+    return value;
+  }
+
+  #charge(node: Node, alias: Node): void {
+    const tally = this.#tally;
+    tally.aliasedValues++;
+    tally.aliasedCharacters += node.text.length;
+    if (tally.aliasedValues <= LIMITS.aliasedValues && tally.aliasedCharacters <= LIMITS.aliasedCharacters) return;
     const limit = `${LIMITS.aliasedValues} values or ${LIMITS.aliasedCharacters / 2 ** 20} MiB`;
-    this.#report.stop(offsetOf(this.#outerAlias), `aliases expand to more than ${limit}, which is the limit`);
+    this.#stop(alias, `aliases expand to more than ${limit}, which is the limit`);
   }
 
-  #alias(alias: Node, name: string, key: string): unknown {
-    if (!this.#targets.has(alias)) this.#targets.set(alias, this.#anchors.get(name));
-    const target = this.#targets.get(alias);
-    if (!target)
-      return this.#report.stop(
-        offsetOf(alias),
-        "is an alias with no anchor above it; if the text starts with *, quote it",
-      );
-    if (this.#open.has(target))
-      return this.#report.stop(offsetOf(alias), `the alias *${name} stands inside its own anchor`);
+  #alias(alias: Node, key: string): unknown {
+    if (!alias.target)
+      this.#stop(alias, "is an alias with no anchor above it in its document; if it is text, quote it");
+    if (this.#open.has(alias.target)) this.#stop(alias, `the alias *${alias.text} stands inside its own anchor`);
     const outer = this.#outerAlias;
     this.#outerAlias ??= alias;
-    const value = this.read(target, key);
+    const value = this.#read(alias.target, key);
     this.#outerAlias = outer;
     return value;
   }
 
-  #scalar(node: Scalar, key: string): unknown {
-    const text = node.source ?? String(node.value ?? "");
-    if (node.tag === `${CORE_TAG}binary`) return Buffer.from(text, "base64").toString();
-    const typed = node.tag === undefined ? node.type === "PLAIN" : /:(int|float|bool|null)$/.test(node.tag);
+  #scalar(node: Node, key: string): unknown {
+    const { tag, text } = node;
+    if (tag === "!!binary") return Buffer.from(text, "base64").toString();
+    const typed = tag === undefined ? node.kind === "plain" : /^!!(int|float|bool|null)$/.test(tag);
     const value = typed ? this.#reading.dialect(text) : text;
-    if (Number.isNaN(value)) this.#report.fault(offsetOf(node), `${text} is no number that JSON can hold; quote it`);
+    if (Number.isNaN(value) && !this.#reading.lenient)
+      this.#fault(node, `${text} is no number that JSON can hold; quote it`);
     if (typeof value !== "bigint") return value;
-    // The bounds in a CRD's schema are floating-point numbers to Kubernetes too.
-    if (!this.#reading.lenient && key !== "maximum" && key !== "minimum") {
-      this.#report.fault(offsetOf(node), "is an integer beyond 2^53, which would lose digits on its way; quote it");
-    }
+    if (!this.#reading.lenient && !mayBeRounded(key)) this.#fault(node, INEXACT_INTEGER);
     return Number(value);
   }
 
   #collection(node: Node): unknown {
-    if (this.#open.size >= LIMITS.nesting) this.#report.stop(offsetOf(node), TOO_DEEP);
+    if (this.#reading.template && node.kind === "map" && node.children[0]?.kind === "map")
+      return this.#reading.template();
+    if (this.#open.size >= LIMITS.nesting) this.#stop(node, TOO_DEEP);
     this.#open.add(node);
-    const value = isSeq(node) ? node.items.map((item) => this.read(item)) : this.#map(node as YAMLMap);
+    const value = node.kind === "list" ? node.children.map((item) => this.#read(item)) : this.#map(node);
     this.#open.delete(node);
     return value;
   }
 
-  #key(pair: Pair): string {
-    const key = this.read(pair.key);
-    if (typeof key === "object" && key !== null) {
-      this.#report.stop(offsetOf(pair.key), "a key must be text; if this is a {{ template }}, quote or render it");
-    }
-    this.#keys.set(pair, String(key));
-    return String(key);
+  #key(node: Node): string {
+    const key = this.#read(node);
+    const unfit = Array.isArray(key) || isMap(key);
+    return unfit
+      ? this.#stop(node, "a key must be text; if this is a {{ template }}, quote or render it")
+      : String(key);
   }
 
-  #map(node: YAMLMap): Values {
+  #map(node: Node): Values {
     const entries = new Map<string, unknown>();
-    const stated = new Map<string, Pair>();
-    for (const pair of node.items) {
-      if (isMergeKey(pair.key)) {
-        for (const [key, value] of this.#merged(pair)) if (!entries.has(key)) entries.set(key, value);
+    const stated = new Map<string, Node>();
+    for (const [keyNode, valueNode] of pairsOf(node)) {
+      if (isMergeKey(keyNode)) {
+        for (const [key, value] of this.#merged(keyNode, valueNode)) if (!entries.has(key)) entries.set(key, value);
         continue;
       }
-      const key = this.#key(pair);
+      const key = this.#key(keyNode);
       const first = stated.get(key);
       if (first && !this.#reading.lenient) {
-        const line = this.#report.lineOf(offsetOf(first.key));
-        this.#report.fault(offsetOf(pair.key), `the key "${key}" is already set in line ${line}; keep one of the two`);
+        const { line } = this.#tree.placeAt(first.offset);
+        this.#fault(keyNode, `the key "${key}" is already set in line ${line}; keep one of the two`);
       }
-      stated.set(key, pair);
-      entries.set(key, this.read(pair.value, key));
+      stated.set(key, keyNode);
+      entries.set(key, this.#read(valueNode, key));
     }
     return Object.fromEntries(entries);
   }
 
-  #merged(pair: Pair): [string, unknown][] {
-    const sources = [this.read(pair.value)].flat();
-    if (!sources.every(isValues)) this.#report.stop(offsetOf(pair.key), "<< must be given a map, or a list of maps");
-    return (sources as Values[]).flatMap((source) => Object.entries(source));
+  #merged(key: Node, value: Node): [string, unknown][] {
+    const sources = [this.#read(value)].flat();
+    if (!sources.every(isMap)) this.#stop(key, "<< must be given a map, or a list of maps");
+    return sources.flatMap((source) => Object.entries(source));
   }
 }

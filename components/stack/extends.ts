@@ -68,9 +68,9 @@ export interface Extending {
 export function layersOf(
   stack: Sourced<Values>,
   { directory, faults, fill }: Extending,
-): { layers: Sourced<Values>[]; complete: boolean } {
+): { layers: Sourced<Values>[]; files: string[]; complete: boolean } {
   const layers: Sourced<Values>[] = [];
-  const seen = new Set<string>();
+  const seen = new Map<string, string>();
   let complete = true;
 
   function visitFile(file: string, chain: Map<string, string>, blame: (fault: Fault) => Fault): void {
@@ -85,7 +85,7 @@ export function layersOf(
       faults.push(blame({ path: [], message: `goes round in a cycle: ${cycle}. Remove one of these links` }));
     }
     if (seen.has(identity)) return;
-    seen.add(identity);
+    seen.set(identity, file);
     for (const document of documents) visit(sharedSettings(document, faults), new Map([...chain, [identity, file]]));
   }
 
@@ -102,5 +102,5 @@ export function layersOf(
   }
 
   visit(stack, new Map());
-  return { layers, complete };
+  return { layers, files: [...seen.values()], complete };
 }

@@ -2,7 +2,7 @@ import { ConfigError, type Fault, type Sourced } from "../common/faults.ts";
 import { suggest } from "../common/faults-suggest.ts";
 import { SecretText } from "../common/secret.ts";
 import { isMap, type Path, settingsOf, type Values, valueAt } from "../common/values.ts";
-import { LIMITS } from "../common/yaml-values.ts";
+import { LIMITS } from "../common/yaml-syntax.ts";
 import { prefixed } from "./schema.ts";
 
 /** Dollars, the table and the name. Anything else, such as a shell's ${HOME}, is plain text. */

@@ -34,6 +34,7 @@ const addonMap = z.record(addonName, z.unknown(), {
 class Settings {
   readonly faults: Fault[] = [];
   readonly merged: Sourced<Values>;
+  readonly sharedFiles: string[];
   readonly #directory: string;
   readonly #secretKeys: Set<string>;
   readonly #interpolator: Interpolator;
@@ -47,9 +48,10 @@ class Settings {
     const own = { ...known, value: concealed(known.value, this.#secretKeys) };
     const ownVariables = new Interpolator(own, this.faults);
     const fill = (files: Sourced): Sourced => ownVariables.fill(files, (path) => prefixed(["extends", ...path]));
-    const { layers, complete } = layersOf(own, { directory, faults: this.faults, fill });
+    const { layers, files, complete } = layersOf(own, { directory, faults: this.faults, fill });
     // Without one of its files, most of what is left would look wrong.
     if (!complete) throw new ConfigError(this.faults);
+    this.sharedFiles = files;
     this.merged = layered(layers, mergeValues(...layers.map(({ value }) => value)));
     this.#interpolator = new Interpolator(this.merged, this.faults);
   }
@@ -136,8 +138,15 @@ function readAddon(
   return { listed, stated: withoutUnset(schema, source.value), ...(addon && { addon }) };
 }
 
-/** Like `loadStack`. It also gives the settings as they stand after `extends` and with variables filled in. */
-export function resolveStack(raw: Values, options: LoadOptions): { stack: Stack; settings: Values } {
+export interface Resolved {
+  stack: Stack;
+  /** What is stated, after `extends` and with variables filled in. */
+  settings: Values;
+  sharedFiles: string[];
+}
+
+/** Like `loadStack`, with what led to the result. */
+export function resolveStack(raw: Values, options: LoadOptions): Resolved {
   const settings = new Settings(raw, options);
   for (const key of ["vars", "secrets"] as const) {
     const { value } = settings.at([key]);
@@ -159,6 +168,7 @@ export function resolveStack(raw: Values, options: LoadOptions): { stack: Stack;
   return {
     stack: { ...(clusterId !== undefined && { clusterId }), addons },
     settings: mergeValues({ clusterId, olm }, ...stated),
+    sharedFiles: settings.sharedFiles,
   };
 }
 

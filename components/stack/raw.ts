@@ -2,6 +2,7 @@ import type { Fault, Sourced } from "../common/faults.ts";
 import { closest, suggest } from "../common/faults-suggest.ts";
 import { SecretText } from "../common/secret.ts";
 import { isMap, mapLeaves, type Path, type Values } from "../common/values.ts";
+import { INEXACT_INTEGER, mayBeRounded } from "../common/yaml-scalars.ts";
 import { isSingle, PREFIX, prefixed, SECTIONS, STACK_KEYS } from "./schema.ts";
 
 const KEYS = Object.keys(STACK_KEYS);
@@ -43,9 +44,7 @@ function damageTo(leaf: unknown, path: Path): string | undefined {
     return 'is a date without quotes, which Pulumi rewrites; write it in quotes, as in "2025-01-31"';
   }
   const inexact = Number.isInteger(leaf) && !Number.isSafeInteger(leaf);
-  return inexact && path.at(-1) !== "maximum" && path.at(-1) !== "minimum"
-    ? "is an integer beyond 2^53, which would lose digits on its way; quote it"
-    : undefined;
+  return inexact && !mayBeRounded(path.at(-1)) ? INEXACT_INTEGER : undefined;
 }
 
 /** One file's settings without the keys that are unknown or empty. What is wrong with them goes to `faults`. */
