@@ -21,7 +21,7 @@ function parseJsonStream(text: string): unknown[] {
 }
 
 function parseYamlStream(text: string): unknown[] {
-  return parseAllDocuments(text, { merge: true }).map((document) => {
+  return parseAllDocuments(text.replace(/\r\n?/g, "\n"), { merge: true }).map((document) => {
     if (document.errors[0]) throw document.errors[0];
     return document.toJS();
   });
@@ -41,7 +41,9 @@ export function readBlobs(dir: string): Blob[] {
     .sort()
     .flatMap((file) => {
       try {
-        return parseBlobs(new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(join(dir, file))));
+        const blobs = parseBlobs(new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(join(dir, file))));
+        if (blobs.length === 0) throw new Error("the file is empty");
+        return blobs;
       } catch (error) {
         throw new Error(`${file}: ${(error as Error).message}`);
       }

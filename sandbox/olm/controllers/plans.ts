@@ -8,8 +8,6 @@ import type { Sync, World } from "../runtime/world.ts";
 
 /** How long a step that the API server refuses is tried again before the plan fails. */
 const PATIENCE_MS = { paced: 60_000, unpaced: 2_000 };
-const RETRY_MS = 500;
-const CRD_POLL_MS = 50;
 const APPLIED_HASH = "sandbox.keelson.dev/manifest-hash";
 
 async function manifestOf(world: World, namespace: string, { kind, name, manifest }: KubeObject): Promise<KubeObject> {
@@ -109,7 +107,8 @@ export const syncPlan: Sync = async (world, namespace, name) => {
   const refusal = await executeAll(world, plan, steps);
   const next = { ...status, startTime, plan: steps, ...outcome(world, startTime, steps, refusal) };
   if (!same(next, status)) await world.plans.setStatus(plan, next);
-  if (next.phase === "Installing") return refusal ? RETRY_MS : CRD_POLL_MS;
+  // It waits for a CRD, or tries a refused step again, and does so less often the longer that goes on.
+  if (next.phase === "Installing") return Math.max(50, (Date.now() - Date.parse(startTime)) / 10);
 };
 
 /** The cluster's garbage collector would do this too, but only once it has noticed OLM's kinds. */
