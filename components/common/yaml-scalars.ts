@@ -41,9 +41,6 @@ const TIMESTAMP =
 export const stackDialect: Dialect = (plain) =>
   TIMESTAMP.test(plain) ? "0001-01-01 00:00:00 +0000 UTC" : coreDialect(plain);
 
-/** Every scalar but null stays as it was written. */
-export const textDialect: Dialect = (plain) => (NULL.has(plain) ? null : plain);
-
 export const INEXACT_INTEGER = "is an integer beyond 2^53, which would lose digits on its way; quote it";
 
 /** The bounds in a CRD's schema are floating-point numbers to Kubernetes too. */

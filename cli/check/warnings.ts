@@ -1,0 +1,79 @@
+import { resolve } from "node:path";
+import type { Fault } from "../../components/common/faults.ts";
+import { readText } from "../../components/common/files.ts";
+import { isMap, mapLeaves, type Path, valueAt } from "../../components/common/values.ts";
+import { readDocuments } from "../../components/common/yaml.ts";
+import { helmDialect, stackDialect } from "../../components/common/yaml-scalars.ts";
+import { isEncrypted } from "../../components/stack/raw.ts";
+import { pathOf, prefixed } from "../../components/stack/schema.ts";
+import { fromHere, type StackFile } from "../stack-file.ts";
+
+// The program never sees how a value was written, so these cannot be faults: it would have to pass them.
+
+/** A scalar that is probably not read as it was meant. */
+class Doubtful extends String {}
+
+function doubtAbout(plain: string): string | undefined {
+  const [read, inHelm] = [stackDialect(plain), helmDialect(plain)];
+  if (typeof read === "string" && typeof inHelm === "boolean") {
+    return `${plain} is text in a stack file, and a chart takes any text for true; write ${inHelm}, or "${plain}"`;
+  }
+  const mangled = typeof read === "number" && /^\d+\.\d*0$|^0\d*[89]\d*$|^\d+[eE]\d+$/.test(plain);
+  return mangled ? `${plain} is read as the number ${read}; write that, or "${plain}"` : undefined;
+}
+
+const isFreeForm = (path: Path): boolean =>
+  path.some((step) => /^((keelson:)?vars|values|objects|patches|config|podConfig|equals)$/.test(String(step)));
+
+function doubtfulScalars(file: string): Fault[] {
+  const dialect = (plain: string): unknown => (doubtAbout(plain) ? new Doubtful(plain) : stackDialect(plain));
+  const warnings: Fault[] = [];
+  for (const { value, locate } of readDocuments(readText(file, "."), file, { dialect })) {
+    mapLeaves(value, (leaf, full) => {
+      const path = full[0] === "config" ? full.slice(1) : full;
+      if (!(leaf instanceof Doubtful && isFreeForm(path))) return;
+      warnings.push({ path, message: doubtAbout(String(leaf)) ?? "", place: locate(full)?.place });
+    });
+  }
+  return warnings;
+}
+
+function plainSecrets({ config, document }: StackFile): Fault[] {
+  const secrets = config["keelson:secrets"];
+  return Object.entries(isMap(secrets) ? secrets : {})
+    .filter(([, value]) => !isEncrypted(value) && !isMap(value))
+    .map(([name]) => ({
+      path: ["keelson:secrets", name],
+      message: `stands in the file in clear; run pulumi config set --secret --path keelson:secrets.${name}`,
+      place: document.locate(["config", "keelson:secrets", name])?.place,
+    }));
+}
+
+function keptAfterAll({ stack, settings, document }: StackFile): Fault[] {
+  return stack.addons
+    .filter((addon) => addon.spec.onRemove === "keep" && valueAt(settings, [...pathOf(addon), "onRemove"]) === "delete")
+    .map((addon) => prefixed([...pathOf(addon), "onRemove"]))
+    .map((path) => ({
+      path,
+      message: "has no effect: an add-on that is kept depends on this one, so it is kept too",
+      place: document.locate(["config", ...path])?.place,
+    }));
+}
+
+function unseenEnvironments({ document }: StackFile): Fault[] {
+  const message = "is not opened here, so settings that come from it were not checked";
+  return document.value.environment
+    ? [{ path: ["environment"], message, place: document.locate(["environment"])?.place }]
+    : [];
+}
+
+export function warningsAbout(file: string, stackFile: StackFile): Fault[] {
+  const { directory } = stackFile.project;
+  const files = [resolve(file), ...stackFile.sharedFiles.map((shared) => resolve(directory, shared))];
+  return [
+    ...files.flatMap(doubtfulScalars),
+    ...plainSecrets(stackFile),
+    ...keptAfterAll(stackFile),
+    ...unseenEnvironments(stackFile),
+  ].map((warning) => fromHere(warning, directory));
+}

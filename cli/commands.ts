@@ -1,0 +1,10 @@
+import type { Command } from "./command.ts";
+
+/** Every command. Each is loaded only when it runs: `check` must not wait for the Kubernetes client. */
+export const COMMANDS: Record<string, { summary: string; load: () => Promise<{ command: Command }> }> = {
+  check: { summary: "Validate stack files, offline", load: () => import("./check/command.ts") },
+  "import ansible": {
+    summary: "Print a stack file for the playbooks' variables",
+    load: () => import("./import/ansible/command.ts"),
+  },
+};

@@ -1,0 +1,58 @@
+import { collecting, type Fault, formatFault, type Place } from "../../components/common/faults.ts";
+import { isMap, type Values } from "../../components/common/values.ts";
+import { loadStack } from "../../components/stack/load.ts";
+import { oneLine, print, printJson } from "../command.ts";
+import { asConfig, stackText } from "../stack-text.ts";
+
+/** Something that the user must know of, since the stack file does not say it or lacks it. */
+export interface Note {
+  /** The variable or the add-on. */
+  subject: string;
+  message: string;
+  place?: Place | undefined;
+}
+
+export interface Imported {
+  /** Keelson's keys without their prefix, and others with theirs. */
+  settings: Values;
+  notes: Note[];
+}
+
+/** Foreign text as a stack file must spell it, so that nothing in it is taken for a variable. */
+export function literal(text: string): string {
+  return text.replace(/(?<!\$)\$+(?=\{\s*(vars|secrets)\.[^{}\s]*\s*\})/g, (dollars) => dollars + dollars);
+}
+
+/** `literal` for every text and key of a value. */
+export function literally(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(literally);
+  if (!isMap(value)) return typeof value === "string" ? literal(value) : value;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [literal(key), literally(item)]));
+}
+
+/** What `keelson check` would say to the result, but for the gaps that the notes already tell of. */
+function remainingFaults({ settings }: Imported): Note[] {
+  const faults: Fault[] = [];
+  const own = Object.fromEntries(Object.entries(settings).filter(([key]) => !key.includes(":")));
+  collecting(faults, () => loadStack(own, { directory: "." }));
+  return faults
+    .filter(({ message }) => !/^\$\{\S+\} is not defined/.test(message))
+    .map((fault) => ({ subject: "to be put right", message: formatFault(fault) }));
+}
+
+export function noteText({ subject, message, place }: Note): string {
+  return oneLine(formatFault({ path: [subject], message: oneLine(message), place }));
+}
+
+/** Prints the stack file with its notes on top. Where it goes to a file, the terminal gets the notes too. */
+export function printImported(imported: Imported, json: boolean | undefined): void {
+  const config = asConfig(imported.settings);
+  const notes = [...new Map([...imported.notes, ...remainingFaults(imported)].map((note) => [noteText(note), note]))];
+  if (json) {
+    printJson({ config, notes: notes.map(([, { place, ...note }]) => ({ ...place, ...note })) });
+    return;
+  }
+  const lines = notes.length > 0 ? ["Read before the first pulumi up:", ...notes.map(([text]) => `- ${text}`)] : [];
+  print(lines.map((line) => `# ${line}\n`).join("") + stackText(config));
+  if (lines.length > 0 && !process.stdout.isTTY) console.error(lines.join("\n"));
+}

@@ -1,0 +1,91 @@
+import { dirname, resolve } from "node:path";
+import { below, ConfigError, collecting, type Fault, type Sourced } from "../components/common/faults.ts";
+import { suggest } from "../components/common/faults-suggest.ts";
+import { SecretText } from "../components/common/secret.ts";
+import { isMap, type Values } from "../components/common/values.ts";
+import { renamed } from "../components/stack/extends.ts";
+import { type Resolved, resolveStack } from "../components/stack/load.ts";
+import { fromPulumiText, isEncrypted, mapEncrypted, settingName } from "../components/stack/raw.ts";
+import { prefixed } from "../components/stack/schema.ts";
+import { findProject, type Project, projectDefaults, readPulumiFile, shown } from "./project.ts";
+
+const TOP_KEYS = ["config", "environment", "secretsprovider", "encryptionsalt", "encryptedkey"];
+
+export interface StackFile extends Resolved {
+  project: Project;
+  document: Sourced<Values>;
+  /** Every key of the config by its full name, as written. */
+  config: Values;
+}
+
+function configOf(document: Sourced<Values>, faults: Fault[]): Sourced<Values> {
+  const fault = (key: string, message: string): void => {
+    faults.push({ path: [key], message, place: document.locate([key], "key")?.place });
+  };
+  for (const key of Object.keys(document.value).filter((each) => !TOP_KEYS.includes(each))) {
+    const cure = key.includes(":") ? "Indent it under config." : suggest(key, TOP_KEYS, "keys of a stack file");
+    fault(key, `would not be read by Pulumi. ${cure}`);
+  }
+  const config = document.value.config ?? {};
+  if (!isMap(config)) fault("config", "must be a map, with keys such as keelson:cni");
+  return below(document, ["config"], isMap(config) ? config : {});
+}
+
+/** A key without a namespace has the project's. A stack's key replaces the project's as a whole. */
+function withDefaults(config: Sourced<Values>, project: Project, faults: Fault[]): Sourced<Values> {
+  const fullName = (key: string): string =>
+    key.includes(":") ? key : `${project.file.value.name ?? "keelson"}:${key}`;
+  const own = renamed(config, fullName, faults);
+  const defaults = renamed(projectDefaults(project), fullName, faults);
+  return {
+    value: { ...defaults.value, ...own.value },
+    locate: (path, part) => (Object.hasOwn(own.value, String(path[0])) ? own : defaults).locate(path, part),
+  };
+}
+
+/** The settings as the program would get them, but for secrets, which stay unknown. */
+function asPulumiGives(settings: Sourced<Values>, faults: Fault[]): { raw: Values; secretKeys: Set<string> } {
+  const secretKeys = new Set<string>();
+  const entries = Object.entries(settings.value).flatMap(([key, value]) => {
+    if (isEncrypted(value)) {
+      const message = "is encrypted as a whole, so it cannot be checked; encrypt each of keelson:secrets.<name> alone";
+      faults.push({ path: prefixed([key]), message, place: settings.locate([key])?.place });
+      return [];
+    }
+    const given = typeof value === "object" ? value : fromPulumiText(String(value));
+    const hide = (): SecretText => {
+      secretKeys.add(key);
+      return new SecretText("unknown");
+    };
+    return [[key, mapEncrypted(given, hide)]];
+  });
+  return { raw: Object.fromEntries(entries), secretKeys };
+}
+
+/** Points a fault's file from here, where it was named from the project. */
+export function fromHere(fault: Fault, directory: string): Fault {
+  return fault.place
+    ? { ...fault, place: { ...fault.place, file: shown(resolve(directory, fault.place.file)) } }
+    : fault;
+}
+
+/** Reads a stack file as the Pulumi CLI and the program would between them. Throws one ConfigError. */
+export function readStackFile(file: string, statedProject?: string): StackFile {
+  const faults: Fault[] = [];
+  let directory = ".";
+  const read = (): StackFile => {
+    const document = readPulumiFile(file);
+    const project = findProject(statedProject, dirname(file));
+    directory = project.directory;
+    const config = withDefaults(configOf(document, faults), project, faults);
+    const settings = renamed(config, settingName, faults);
+    const { raw, secretKeys } = asPulumiGives(settings, faults);
+    const resolved = resolveStack(raw, { directory, secretKeys, locate: settings.locate });
+    return { ...resolved, project, document, config: config.value };
+  };
+  const stackFile = collecting(faults, read, (fault) => ({ ...fault, place: fault.place ?? { file: resolve(file) } }));
+  if (stackFile && faults.length === 0) return stackFile;
+  const order = (a: Fault, b: Fault): number =>
+    (a.place?.file ?? "").localeCompare(b.place?.file ?? "") || (a.place?.line ?? 0) - (b.place?.line ?? 0);
+  throw new ConfigError(faults.map((fault) => fromHere(fault, directory)).sort(order));
+}
