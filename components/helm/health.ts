@@ -3,7 +3,7 @@ import { type Workload, workloadKind } from "../kube/kinds.ts";
 import { judgeRollout } from "../kube/rollout.ts";
 import { defineTask } from "../kube/task.ts";
 import { groupOf, type Reader, refText } from "../kube/types.ts";
-import { ready, type Verdict, waiting } from "../kube/verdict.ts";
+import { allOf, type Verdict, waiting } from "../kube/verdict.ts";
 import { type ChartObject, type ReleaseRef, readRelease } from "./records.ts";
 import type { ObjectRef } from "./unmarked.ts";
 
@@ -35,8 +35,7 @@ export async function judgeWorkloads(read: Reader, refs: ObjectRef[]): Promise<V
     const workload = workloads[index];
     return workload ? judgeRollout(workload) : waiting(`${ref.kind} ${refText(ref)} does not exist`);
   });
-  const behind = verdicts.flatMap((verdict) => (verdict.state === "ready" ? [] : verdict.message));
-  return verdicts.find(({ state }) => state === "failed") ?? (behind.length > 0 ? waiting(behind.join("; ")) : ready());
+  return allOf(verdicts);
 }
 
 export async function explainWorkloads(read: Reader, refs: ObjectRef[]): Promise<string[]> {

@@ -40,6 +40,11 @@ export interface ManagedObject {
 /** Holds the API version and name of the object's resource, so that a change of either is an alias, not a deletion. */
 const RESOURCE_ANNOTATION = "keelson/resource";
 
+/** One class for every kind: the SDK's own classes drop fields that are newer than the SDK. */
+class KubernetesObject extends pulumi.CustomResource {
+  declare readonly metadata: pulumi.Output<k8s.types.output.meta.v1.ObjectMeta>;
+}
+
 function typeToken(apiVersion: string, kind: string): string {
   return `kubernetes:${apiVersion === "v1" ? "core/v1" : apiVersion}:${kind}`;
 }
@@ -104,7 +109,7 @@ export function managedObject(scope: Scope, manifest: ObjectManifest, options: O
   const props = toInputs<Values>({ ...manifest, metadata });
   const isSecret = apiVersion === "v1" && kind === "Secret";
   for (const field of isSecret ? ["data", "stringData"] : []) props[field] &&= pulumi.secret(props[field]);
-  const resource = new pulumi.CustomResource(
+  const resource = new KubernetesObject(
     typeToken(apiVersion, kind),
     name,
     props,
@@ -118,8 +123,6 @@ export function managedObject(scope: Scope, manifest: ObjectManifest, options: O
     }),
   );
   // Only these three leave, and they are no secret even where a label or an annotation is.
-  const live = pulumi.unsecret(
-    (resource as unknown as { metadata: pulumi.Output<k8s.types.output.meta.v1.ObjectMeta> }).metadata,
-  );
+  const live = pulumi.unsecret(resource.metadata);
   return { resource, name: live.name, uid: live.uid, generation: live.generation };
 }

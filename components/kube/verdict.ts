@@ -30,3 +30,10 @@ export function failed(message: string, graceMs = 0): Verdict<never> {
 export function acting(message: string, act: (client: Client) => Promise<unknown>): Verdict<never> {
   return { state: "acting", message, act };
 }
+
+/** Ready when all are. Otherwise a failure comes first, then an action, then all that is waited for. */
+export function allOf(verdicts: Verdict<unknown>[]): Verdict {
+  const behind = verdicts.filter((verdict) => verdict.state !== "ready");
+  const urgent = behind.find(({ state }) => state === "failed") ?? behind.find(({ state }) => state === "acting");
+  return urgent ?? (behind.length > 0 ? waiting(behind.map(({ message }) => message).join("; ")) : ready());
+}

@@ -1,0 +1,68 @@
+import * as pulumi from "@pulumi/pulumi";
+import type { z } from "zod";
+import { KeelsonResource } from "../common/dynamic.ts";
+import { toInputs } from "../common/inputs.ts";
+import { parseArgs } from "../common/parse.ts";
+import { Scope } from "../common/scope.ts";
+import { sharedNamespace } from "../kube/namespace.ts";
+import { managedObject } from "../kube/object.ts";
+import { applicable, impliedChecks, STAGES, stageOf } from "./rules.ts";
+import { type Manifest, manifestsSchema } from "./schema.ts";
+
+/** The keys of an entry of `keelson:manifests`. Objects may hold Outputs and secrets, except in their kind and name. */
+export type ManifestsArgs = z.input<typeof manifestsSchema>;
+
+function declareObject(scope: Scope, object: Manifest, dependsOn: pulumi.Resource[]): pulumi.Resource {
+  const { apiVersion, kind, metadata } = object;
+  if (apiVersion === "v1" && kind === "Namespace")
+    return sharedNamespace(scope, metadata.name, metadata.labels, metadata.annotations);
+  return managedObject(scope, object, { dependsOn, retain: kind === "CustomResourceDefinition" }).resource;
+}
+
+function declareObjects(scope: Scope, objects: Manifest[]): pulumi.Resource[] {
+  let earlier: pulumi.Resource[] = [];
+  for (const stage of STAGES) {
+    const members = objects.filter((object) => stageOf(object) === stage);
+    if (members.length === 0) continue;
+    const dependsOn =
+      stage === "custom"
+        ? [
+            new KeelsonResource(
+              scope,
+              "manifests",
+              "Admission",
+              scope.name,
+              { objects: members },
+              { dependsOn: earlier },
+            ),
+          ]
+        : earlier;
+    earlier = members.map((object) => declareObject(scope, object, dependsOn));
+  }
+  return earlier;
+}
+
+/** Written out in the config or not, a Secret's data is secret. */
+function concealSecret(patch: Manifest): unknown {
+  return patch.kind === "Secret" ? pulumi.secret(toInputs(patch)) : patch;
+}
+
+/** Kubernetes objects, patches to objects of others, and the checks that make them ready. */
+export class Manifests extends pulumi.ComponentResource {
+  constructor(name: string, args: ManifestsArgs, opts?: pulumi.ComponentResourceOptions) {
+    const key = `keelson:manifests.${name}`;
+    const spec = parseArgs(manifestsSchema, args, key);
+    super("keelson:index:Manifests", name, {}, opts);
+    const scope = new Scope(this, { name, key, spec, opts });
+    const objects = spec.objects.map(applicable);
+    let dependsOn = declareObjects(scope, objects);
+    if (spec.patches.length > 0) {
+      const inputs = { patches: spec.patches.map(applicable).map(concealSecret), manager: `keelson/${name}` };
+      dependsOn = [new KeelsonResource(scope, "manifests", "Patches", name, inputs, { dependsOn })];
+    }
+    // Its diff reads the objects afresh after they were applied, so an edit is waited for like a first install.
+    const checks = [...impliedChecks(objects, spec.ready), ...spec.ready];
+    scope.readyWhen(new KeelsonResource(scope, "manifests", "Ready", name, { checks }, { dependsOn }));
+    this.registerOutputs();
+  }
+}

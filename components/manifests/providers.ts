@@ -1,0 +1,120 @@
+import { isDeepStrictEqual } from "node:util";
+import { contains } from "../common/values.ts";
+import { ApiError, hasStatus } from "../kube/client.ts";
+import { explainWorkload } from "../kube/explain.ts";
+import { type Workload, workloadKind } from "../kube/kinds.ts";
+import { defineTask } from "../kube/task.ts";
+import { type Kind, type KubeObject, type Ref, refText } from "../kube/types.ts";
+import { acting, allOf, failed, ready, type Verdict, waiting } from "../kube/verdict.ts";
+import type { View } from "../kube/view.ts";
+import { judgeCheck } from "./rules.ts";
+import type { Manifest, ReadyCheck } from "./schema.ts";
+
+type Target = Ref & { apiVersion?: string | undefined; kind: string };
+
+const targetOf = ({ apiVersion, kind, metadata }: Manifest): Target => ({
+  apiVersion,
+  kind,
+  name: metadata.name,
+  namespace: metadata.namespace,
+});
+
+/** Judges an object once its kind is served. */
+async function withKind(read: View, target: Target, judge: (kind: Kind) => Promise<Verdict>): Promise<Verdict> {
+  const kind = await read.client.resolveKind(target);
+  if (!kind) {
+    const name = [target.apiVersion, target.kind].filter(Boolean).join(" ");
+    return waiting(
+      `the cluster serves no kind ${name}; check its spelling, and that dependsOn names what installs its CRD`,
+    );
+  }
+  if (kind.namespaced && !target.namespace) return failed(`${target.kind} ${target.name} needs a namespace. Add one.`);
+  return judge(kind);
+}
+
+async function tryAdmission(read: View, kind: Kind, object: Manifest): Promise<Verdict> {
+  try {
+    await read.client.patch(kind, object.metadata, object, { type: "apply", dryRun: true });
+  } catch (error) {
+    if (!(error instanceof ApiError) || hasStatus(error, 401)) throw error;
+    // A rejection is an answer too. The real apply reports it, if the objects applied beside this one do not cure it.
+    if (error.transient || error.status === 404) return waiting(error.message);
+  }
+  return ready();
+}
+
+/** Waits until the API server, and every webhook that it calls, answers for these custom resources. */
+export const Admission = defineTask<{ objects: Manifest[] }>({
+  mustFinish: true,
+  judge: async ({ objects }, read) =>
+    allOf(
+      await Promise.all(
+        objects.map((object) => withKind(read, targetOf(object), (kind) => tryAdmission(read, kind, object))),
+      ),
+    ),
+  async glance({ objects }, read) {
+    const exists = (target: Target) =>
+      withKind(read, target, async (kind) =>
+        judgeCheck(target, await read.get({ ...kind, metadataOnly: true }, target)),
+      );
+    return allOf(await Promise.all(objects.map(targetOf).map(exists)));
+  },
+});
+
+function withoutBookkeeping({ metadata, ...rest }: KubeObject): unknown {
+  return { ...rest, status: undefined, labels: metadata.labels, annotations: metadata.annotations };
+}
+
+async function judgePatch(read: View, kind: Kind, patch: Manifest, fieldManager: string): Promise<Verdict> {
+  const live = await read.get(kind, patch.metadata);
+  const title = `${patch.kind} ${refText(patch.metadata)}`;
+  if (!live) return waiting(`${title}, which is to be patched, does not exist`);
+  // With the UID the patch cannot create the object, should it vanish meanwhile.
+  const body = { ...patch, metadata: { ...patch.metadata, uid: live.metadata.uid } };
+  const options = { type: "apply", fieldManager } as const;
+  // Only the server knows how lists merge and how quantities are spelled.
+  const isSettled =
+    (!JSON.stringify(patch).includes("[") && contains(live, patch)) ||
+    isDeepStrictEqual(
+      withoutBookkeeping(await read.client.patch(kind, patch.metadata, body, { ...options, dryRun: true })),
+      withoutBookkeeping(live),
+    );
+  return isSettled
+    ? ready()
+    : acting(`setting fields of ${title}`, (client) => client.patch(kind, patch.metadata, body, options));
+}
+
+/** Sets fields on objects that someone else creates. The fields stay when the patch leaves the stack. */
+export const Patches = defineTask<{ patches: Manifest[]; manager: string }>({
+  judge: async ({ patches, manager }, read) =>
+    allOf(
+      await Promise.all(
+        // A manager each: a second apply by the same one would withdraw the fields of the first.
+        patches.map((patch, index) => {
+          const earlier = patches
+            .slice(0, index)
+            .filter((other) => isDeepStrictEqual(targetOf(other), targetOf(patch)));
+          return withKind(read, targetOf(patch), (kind) =>
+            judgePatch(read, kind, patch, `${manager}/${earlier.length}`),
+          );
+        }),
+      ),
+    ),
+});
+
+export const Ready = defineTask<{ checks: ReadyCheck[] }>({
+  judge: async ({ checks }, read) =>
+    allOf(
+      await Promise.all(
+        checks.map((check) => withKind(read, check, async (kind) => judgeCheck(check, await read.get(kind, check)))),
+      ),
+    ),
+  async explain({ checks }, read) {
+    const lines = checks.map(async (check) => {
+      const kind = await read.client.resolveKind(check);
+      const object = kind && workloadKind(kind) && (await read.get(kind, check));
+      return object && judgeCheck(check, object).state !== "ready" ? explainWorkload(read, object as Workload) : [];
+    });
+    return (await Promise.all(lines)).flat();
+  },
+});

@@ -1,0 +1,34 @@
+import { KeelsonError } from "../common/errors.ts";
+import { connect } from "../kube/client.ts";
+import { NAMESPACE } from "../kube/kinds.ts";
+import type { Connection } from "../kube/types.ts";
+
+export interface Identified {
+  /** The UID of kube-system, which lasts as long as the cluster, whatever its address or credentials. */
+  id: string;
+  title: string;
+}
+
+export async function identify(connection: Connection): Promise<Identified> {
+  const client = await connect(connection);
+  const id = (await client.get(NAMESPACE, { name: "kube-system" }))?.metadata?.uid;
+  if (!id)
+    throw new KeelsonError(`${client.title} has no namespace kube-system. Check the kubeconfig's server address.`);
+  return { id, title: client.title };
+}
+
+/** Why the stack must not touch this cluster; undefined when it may. */
+export function wrongCluster(
+  found: Identified,
+  remembered: string | undefined,
+  accepted: string | undefined,
+): string | undefined {
+  const expected = accepted ?? remembered ?? found.id;
+  if (found.id === expected) return undefined;
+  const source = accepted === undefined ? "this stack belongs to" : "keelson:clusterId names";
+  return (
+    `Wrong cluster: ${found.title} is ${found.id}, but ${source} ${expected}. Nothing was changed. ` +
+    "Correct kubernetes:kubeconfig or kubernetes:context. If the cluster was rebuilt and the stack should move to it, " +
+    `set keelson:clusterId to ${found.id} and run \`pulumi up\`.`
+  );
+}

@@ -1,0 +1,32 @@
+import type * as pulumi from "@pulumi/pulumi";
+import { DynamicResource } from "../common/dynamic.ts";
+import { KeelsonError } from "../common/errors.ts";
+import { connectionInput, peek } from "../kube/connection.ts";
+import type { Connection } from "../kube/types.ts";
+import { type Identified, identify, wrongCluster } from "./identity-rules.ts";
+
+export interface ClusterIdentity {
+  id: Promise<string>;
+  /** Resolves once the cluster is known to be the stack's. Until then not even the provider may be updated. */
+  confirmed: Promise<pulumi.Resource[]>;
+}
+
+/** Remembers which cluster the stack belongs to, and stops any run that is pointed at another. */
+export function rememberCluster(connection: Connection, accepted: string | undefined): ClusterIdentity {
+  const found = identify(connection);
+  const resource = new DynamicResource<string>("stack", "Identity", "cluster", { found, accepted }, {});
+  // A refresh that runs the program does not call the provider's check, so the program compares too.
+  const confirmed = Promise.all([found, peek(resource.result)]).then(([cluster, remembered]: [Identified, unknown]) => {
+    const problem = wrongCluster(cluster, typeof remembered === "string" ? remembered : undefined, accepted);
+    if (problem) throw new KeelsonError(problem);
+    return [resource];
+  });
+  return { id: found.then(({ id }) => id), confirmed };
+}
+
+/** `pulumi destroy` runs no program and deletes in reverse order, so its check must depend on everything. */
+export function sealStack(connection: Connection, identity: ClusterIdentity, everything: pulumi.Resource[]): void {
+  const inputs = { connection: connectionInput(connection), clusterId: identity.id };
+  const dependsOn = identity.confirmed.then((first) => [...first, ...everything]);
+  new DynamicResource("stack", "DestroyGuard", "cluster", inputs, { dependsOn });
+}

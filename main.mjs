@@ -1,0 +1,26 @@
+// Pulumi starts here rather than in index.ts, which an old Node could not even parse.
+import pulumi from "@pulumi/pulumi";
+
+/**
+ * Pulumi's formatting of a source-mapped trace can take minutes, so a bug's trace is handed to it as plain text.
+ * @param {unknown} error
+ */
+function printPlainly(error) {
+  if (!(error instanceof Error) || "__pulumiRunError" in error || "__pulumResourceError" in error) return;
+  Object.assign(error, { __pulumiRunError: true, message: error.stack ?? error.message });
+}
+
+export default async function main() {
+  if (!process.features.typescript) {
+    throw new pulumi.RunError(
+      `Keelson needs Node 22.18 or later, and this is ${process.version}. Put a newer node first on PATH.`,
+    );
+  }
+  process.prependListener("uncaughtException", printPlainly).prependListener("unhandledRejection", printPlainly);
+  try {
+    return { ...(await import("./index.ts")) };
+  } catch (error) {
+    printPlainly(error);
+    throw error;
+  }
+}
