@@ -75,6 +75,11 @@ const user = z.string().regex(/^\w[\w.@\\-]{0,99}\$?$/, "must be a user name");
 const PORT_CURE = "must be a port number from 1 to 65535";
 const port = z.int({ error: PORT_CURE }).min(1, PORT_CURE).max(65535, PORT_CURE);
 
+const privateKey = secretText.refine(
+  (key) => typeof key !== "string" || !/^[~./][\w./~-]*$/.test(key),
+  "must be the key itself, not its path: store it in keelson:secrets and write ${secrets.<name>}",
+);
+
 const sshKeys = {
   hosts: z
     .array(host)
@@ -85,7 +90,7 @@ const sshKeys = {
   user: user.optional().describe(`SSH: the login. Default: ${SSH_DEFAULTS.user}.`),
   port: port.optional().describe(`SSH: the port. Default: ${SSH_DEFAULTS.port}.`),
   sudo: z.boolean().optional().describe("SSH: set to true to run crictl through sudo, which must ask no password."),
-  privateKey: secretText.optional().describe("SSH: the private key itself, as ${secrets.<name>}. Default: the agent."),
+  privateKey: privateKey.optional().describe("SSH: the private key itself, as ${secrets.<name>}. Default: the agent."),
   knownHostsFile: z
     .string()
     .min(1)
@@ -97,7 +102,7 @@ const sshKeys = {
         host: host.describe("Its name or address."),
         user: user.optional().describe("Its login. Default: that of the hosts."),
         port: port.optional().describe(`Its port. Default: ${SSH_DEFAULTS.port}.`),
-        privateKey: secretText.optional().describe("Its private key. Default: that of the hosts."),
+        privateKey: privateKey.optional().describe("Its private key. Default: that of the hosts."),
       },
       {
         error: ({ code }) =>

@@ -1,0 +1,34 @@
+import { explainPods } from "../kube/explain.ts";
+import { defineTask } from "../kube/task.ts";
+import { acting, waiting } from "../kube/verdict.ts";
+import { readControllers } from "./controllers.ts";
+import { passesForNew } from "./handover-rules.ts";
+import { readOutdatedPods } from "./outdated.ts";
+import { judgeControllers } from "./ready-rules.ts";
+import { counted, daemonSetsText } from "./wording.ts";
+import { markOutdated } from "./writes.ts";
+
+export interface ControllerWaitInputs {
+  namespace: string;
+  /** The controller DaemonSets of the chart. */
+  names: string[];
+  /** The Helm revision, so that every upgrade is waited for. */
+  revision: number;
+}
+
+/** Waits for the controller pods themselves, and has those replaced that their DaemonSet mistakes for new. */
+export const ControllerWait = defineTask<ControllerWaitInputs>({
+  async judge({ namespace, names }, read) {
+    const live = await readControllers(read, namespace);
+    const missing = names.filter((name) => !live.daemonSets.some(({ metadata }) => metadata.name === name));
+    if (missing.length > 0) return waiting(`${daemonSetsText(missing)}: not found`);
+    const outdated = await readOutdatedPods(read, live);
+    const mistaken = outdated.filter(passesForNew);
+    if (mistaken.length === 0) return judgeControllers(live, outdated);
+    const message = `Marking ${counted(mistaken.length, "controller pod")} as out of date`;
+    return acting(message, (client) => markOutdated(client, mistaken));
+  },
+  async explain({ namespace }, read) {
+    return explainPods(read, (await readControllers(read, namespace)).pods);
+  },
+});

@@ -1,0 +1,96 @@
+// What the preview says of the controllers: what is pulled, which DaemonSets go, and how the nodes restart.
+import { type Finding, notice, refusal, warning } from "../common/findings.ts";
+import { durationMs } from "../common/schema.ts";
+import type { Node } from "../kube/kinds.ts";
+import { type Controller, controllerOf, controllerSetsOf, nodesOf, type Pod, type Workload } from "./controllers.ts";
+import { guarded, type Situation } from "./guards.ts";
+import { type Handover, obstacleText, planHandover } from "./handover-rules.ts";
+import { fitsNode, isNodeReady } from "./placement.ts";
+import { pullsNeeded } from "./pull-rules.ts";
+import { counted, daemonSetsText, listed } from "./wording.ts";
+
+function paceOf({ spec }: Workload): string {
+  if (spec.updateStrategy?.type === "OnDelete") return "each when you delete its pod";
+  const most = String(spec.updateStrategy?.rollingUpdate?.maxUnavailable ?? 1);
+  return most === "1" ? "one node at a time" : `up to ${most} at a time`;
+}
+
+/** A rollout counts a dead node's pod as the one that may be down, and so never starts on the others. */
+function stalls({ nodes }: Situation, plan: Handover): Finding[] {
+  const affected = new Set(nodesOf(plan.pods));
+  const down = nodes.filter((node) => affected.has(node.metadata.name) && !isNodeReady(node));
+  const message = `The migration would stall on nodes that are not ready: ${listed(down)}. Repair them, or delete them from the cluster.`;
+  return down.length > 0 ? [guarded(message, "node-not-ready")] : [];
+}
+
+function outlastsTimeout({ spec }: Situation, successor: Workload, nodeCount: number): Finding[] {
+  const delay = successor.spec.template.spec.containers[0]?.readinessProbe?.initialDelaySeconds ?? 0;
+  const minutes = Math.ceil((nodeCount * delay) / 60);
+  const message =
+    `At ${delay} s a node, the restart takes at least ${minutes}m, but timeout is ${spec.timeout}. ` +
+    "It goes on after the run has given up; raise timeout to see it through.";
+  const serial = paceOf(successor) === "one node at a time";
+  return serial && spec.wait && nodeCount * delay * 1000 > durationMs(spec.timeout) ? [warning(message)] : [];
+}
+
+function migration(situation: Situation, plan: Handover, successors: [Workload, ...Workload[]]): Finding[] {
+  const { outgoing, pods } = plan;
+  const recreate = situation.spec.migration === "recreate";
+  if (plan.obstacle !== undefined && !recreate) return [refusal(obstacleText(plan))];
+  const old = outgoing.length > 0 ? daemonSetsText(outgoing) : "The controller pods that no DaemonSet owns";
+  if (plan.redundant) return [notice("delete", `${old} will be deleted: no node depends on them for its controller.`)];
+
+  const count = nodesOf(pods).length;
+  const restart = (pace: string): Finding =>
+    notice("restart", `The OVN controller will restart on ${counted(count, "node")}, ${pace}.`);
+  if (recreate) {
+    return [
+      notice("delete", `${old} will be deleted${outgoing.length > 0 ? " with the pods" : ""} (migration: recreate).`),
+      restart("all at once: they have no controller until the new pods are ready"),
+      ...stalls(situation, plan),
+    ];
+  }
+  const adoption = `${daemonSetsText(successors)} will adopt ${counted(pods.length, "running pod")}`;
+  return [
+    outgoing.length > 0
+      ? notice("delete", `${old} will be deleted without the pods; ${adoption}.`)
+      : notice("repair", `An earlier migration did not finish; ${adoption}.`),
+    restart(paceOf(successors[0])),
+    ...stalls(situation, plan),
+    ...outlastsTimeout(situation, successors[0], count),
+  ];
+}
+
+function nodesToPullOn(pulls: Controller[], nodes: Node[]): Node[] {
+  return nodes.filter((node) => pulls.some(({ placement }) => fitsNode(placement, node)));
+}
+
+function pulling({ spec: { prePull }, controllers, nodes }: Situation, wanted: Controller[]): Finding[] {
+  const pulls = pullsNeeded(wanted, controllers);
+  if (pulls.length === 0 || prePull.via === "off") return [];
+  const targets = nodesToPullOn(pulls, nodes);
+  const where = prePull.hosts ? `${counted(prePull.hosts.length, "host")} over SSH` : counted(targets.length, "node");
+  const images = [...new Set(pulls.flatMap((pull) => pull.images))];
+  const findings = [notice("release", `First pulls ${images.join(", ")} on ${where}.`)];
+  if (prePull.hosts && prePull.hosts.length < targets.length) {
+    const short = `prePull.hosts lists ${counted(prePull.hosts.length, "host")}, but the controller runs on ${targets.length} nodes`;
+    findings.push(warning(`${short}. The others pull only once their controller has stopped; add them to the list.`));
+  }
+  return findings;
+}
+
+/** `outdated` are the pods that a live DaemonSet has adopted and would never replace by itself. */
+export function forecast(situation: Situation, outdated: Pod[]): Finding[] {
+  const [first, ...more] = controllerSetsOf(situation.rendered);
+  if (first === undefined) return [];
+  const wanted = [first, ...more].map((set) => controllerOf(set));
+  const plan = planHandover(wanted, situation.controllers);
+  const repair =
+    `${counted(outdated.length, "old controller pod")} are counted as up to date by the DaemonSet that adopted them. ` +
+    `They will be replaced, ${paceOf(first)}.`;
+  return [
+    ...pulling(situation, wanted),
+    ...(plan ? migration(situation, plan, [first, ...more]) : []),
+    ...(outdated.length > 0 ? [notice("repair", repair)] : []),
+  ];
+}

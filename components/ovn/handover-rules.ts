@@ -1,0 +1,145 @@
+// Every step follows from the cluster alone, so a run that is killed anywhere leaves the next one able to go on.
+import { isPodReady } from "../kube/rollout.ts";
+import type { KubeObject } from "../kube/types.ts";
+import { type Controller, type LiveControllers, nodesOf, ownerOf, type Pod, type Workload } from "./controllers.ts";
+import { selectorText, selects } from "./placement.ts";
+import type { OvnSpec } from "./schema.ts";
+import { counted, daemonSetsText, listed } from "./wording.ts";
+
+/** A DaemonSet takes a pod for up to date when this label equals its own generation, whatever the pod runs. */
+export const GENERATION_LABEL = "pod-template-generation";
+const HASH_LABEL = "controller-revision-hash";
+
+export interface Handover {
+  /** The DaemonSets that the chart drops, or whose selector it changes. */
+  outgoing: Workload[];
+  /** Their pods, and those that an earlier run has already let go. */
+  pods: Pod[];
+  /** Each of these pods has a ready successor beside it, so deleting them costs nothing. */
+  redundant: boolean;
+  /** Why the pods cannot be replaced one node at a time, and how to change that. */
+  obstacle: string | undefined;
+}
+
+/** Whether a DaemonSet that adopts this pod could take it for one of its own. */
+export const passesForNew = ({ metadata }: Pod): boolean => metadata.labels?.[GENERATION_LABEL] !== undefined;
+
+const isLeaving = ({ metadata }: KubeObject): boolean => metadata.deletionTimestamp !== undefined;
+
+/** Whether Helm can upgrade this live DaemonSet into the wanted one. */
+export function isLiveAs({ name, selector }: Controller, live: Workload): boolean {
+  return !isLeaving(live) && name === live.metadata.name && selectorText(selector) === selectorText(live.spec.selector);
+}
+
+function selectorObstacle(wanted: Controller[], labelSets: Record<string, string>[]): string | undefined {
+  for (const labels of labelSets) {
+    const adopters = wanted.filter(({ selector }) => selects(selector, labels));
+    if (adopters.length > 1) {
+      return (
+        `${daemonSetsText(adopters.map(({ name }) => name))} share one selector, so the first of them would adopt ` +
+        "every running pod and stop those on the others' nodes. Migrate without overrides in values, and add them afterwards"
+      );
+    }
+    if (adopters.length === 0) {
+      const needs = Object.entries(wanted[0]?.selector.matchLabels ?? {});
+      const lacking = needs.filter(([key, value]) => labels[key] !== value).map((pair) => pair.join("="));
+      return (
+        `The new selector would not adopt the running pods, which lack ${listed(lacking) || "what it asks for"}. ` +
+        "Take that out of the selector (see pod.labels and release_group in values)"
+      );
+    }
+  }
+  return undefined;
+}
+
+/** What has to go before the chart's DaemonSets can run. Undefined when that is nothing. */
+export function planHandover(wanted: Controller[], live: LiveControllers): Handover | undefined {
+  if (wanted.length === 0) return undefined;
+  const stays = (set: Workload): boolean => wanted.some((controller) => isLiveAs(controller, set));
+  const staying = live.daemonSets.filter(stays);
+  const outgoing = live.daemonSets.filter((set) => !stays(set));
+  const isSettled = (pod: Pod): boolean => {
+    const owner = ownerOf(pod);
+    return staying.some(({ metadata, spec }) =>
+      owner ? owner.uid === metadata.uid : selects(spec.selector, pod.metadata.labels),
+    );
+  };
+  const pods = live.pods.filter((pod) => !isSettled(pod));
+  if (outgoing.length + pods.length === 0) return undefined;
+
+  const running = pods.filter((pod) => !isLeaving(pod));
+  if (staying.length === 0) {
+    const templates = outgoing.map(({ spec }) => spec.template.metadata?.labels ?? {});
+    const labelSets = [...templates, ...running.map(({ metadata }) => metadata.labels ?? {})];
+    return { outgoing, pods, redundant: false, obstacle: selectorObstacle(wanted, labelSets) };
+  }
+  const served = new Set(nodesOf(live.pods.filter((pod) => isSettled(pod) && isPodReady(pod))));
+  const bare = nodesOf(running).filter((node) => !served.has(node));
+  const obstacle =
+    `${daemonSetsText(staying)} cannot take over the controllers on ${listed(bare)} one by one, since it exists already. ` +
+    "Move those nodes to it first, one at a time, by their labels";
+  return { outgoing, pods, redundant: bare.length === 0, obstacle: bare.length === 0 ? undefined : obstacle };
+}
+
+export function obstacleText({ obstacle, pods }: Handover): string {
+  const nodes = counted(nodesOf(pods).length, "node");
+  return `${obstacle}, or set migration: recreate, which stops the controller on ${nodes} at once.`;
+}
+
+export type HandoverStep =
+  | { step: "done" }
+  | { step: "refuse" | "wait"; message: string }
+  | { step: "orphan" | "delete"; message: string; daemonSets: Workload[] }
+  | { step: "unlabel" | "stop"; message: string; pods: Pod[] };
+
+export function nextStep(plan: Handover | undefined, migration: OvnSpec["migration"]): HandoverStep {
+  if (plan === undefined) return { step: "done" };
+  if (plan.obstacle !== undefined && migration === "rolling") return { step: "refuse", message: obstacleText(plan) };
+  const keepPods = migration === "rolling" && !plan.redundant;
+
+  const daemonSets = plan.outgoing.filter((set) => !isLeaving(set));
+  if (daemonSets.length > 0) {
+    const message = `Deleting ${daemonSetsText(daemonSets)}${keepPods ? "; the pods keep running" : " and the pods"}`;
+    return { step: keepPods ? "orphan" : "delete", message, daemonSets };
+  }
+  if (plan.outgoing.length > 0) return { step: "wait", message: `${daemonSetsText(plan.outgoing)}: being deleted` };
+
+  const ownerless = plan.pods.filter((pod) => ownerOf(pod) === undefined && !isLeaving(pod));
+  const pods = keepPods ? ownerless.filter(passesForNew) : ownerless;
+  if (pods.length > 0) {
+    return keepPods
+      ? { step: "unlabel", message: `Marking ${counted(pods.length, "controller pod")} as out of date`, pods }
+      : { step: "stop", message: `Deleting ${counted(pods.length, "old controller pod")}`, pods };
+  }
+  // Nothing adopts a pod that is on its way out, so a new controller would start beside it.
+  const stopping = plan.pods.filter((pod) => ownerOf(pod) !== undefined || isLeaving(pod));
+  return stopping.length === 0
+    ? { step: "done" }
+    : { step: "wait", message: `Old controllers are still stopping on ${listed(nodesOf(stopping))}` };
+}
+
+export interface Revision extends KubeObject {
+  revision: number;
+}
+
+/** The pods of a DaemonSet that it did not make itself. */
+export function adoptedPods({ metadata }: Workload, pods: Pod[]): Pod[] {
+  return pods.filter(
+    (pod) =>
+      ownerOf(pod)?.uid === metadata.uid &&
+      (pod.metadata.generateName !== `${metadata.name}-` ||
+        (pod.metadata.creationTimestamp ?? "") < (metadata.creationTimestamp ?? "")),
+  );
+}
+
+/**
+ * The adopted pods that differ from the DaemonSet's template. Its counters may call them up to date.
+ * Its own pods are not held to the hash, which a Kubernetes upgrade can change without any edit.
+ */
+export function outdatedPods(daemonSet: Workload, pods: Pod[], revisions: Revision[]): Pod[] {
+  const [current] = revisions
+    .filter((revision) => ownerOf(revision)?.uid === daemonSet.metadata.uid)
+    .sort((a, b) => b.revision - a.revision);
+  const hash = current?.metadata.labels?.[HASH_LABEL];
+  return adoptedPods(daemonSet, pods).filter(({ metadata }) => metadata.labels?.[HASH_LABEL] !== hash);
+}

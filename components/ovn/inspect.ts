@@ -1,0 +1,79 @@
+import { type Finding, warning } from "../common/findings.ts";
+import { readDeployed, readRelease } from "../helm/records.ts";
+import { isUnfinished } from "../helm/takeover.ts";
+import { DAEMON_SET, DEPLOYMENT, NODE, SECRET, STATEFUL_SET } from "../kube/kinds.ts";
+import type { Kind, KubeObject, Reader } from "../kube/types.ts";
+import { controllerOf, controllerSetsOf, readControllers, workloadsOf } from "./controllers.ts";
+import { forecast } from "./forecast.ts";
+import * as guards from "./guards.ts";
+import { isLiveAs, passesForNew } from "./handover-rules.ts";
+import { readOutdatedPods } from "./outdated.ts";
+import { daemonSetsText } from "./wording.ts";
+
+const STORAGE_CLASS: Kind = {
+  apiVersion: "storage.k8s.io/v1",
+  kind: "StorageClass",
+  plural: "storageclasses",
+  namespaced: false,
+};
+
+/** These only warn, since another add-on of the same run may bring them. */
+async function missingPrerequisites(read: Reader, { spec, rendered }: guards.Situation): Promise<Finding[]> {
+  const { namespace } = spec;
+  const ifAbsent = async (kind: Kind, name: string, problem: string): Promise<Finding[]> =>
+    (await read.get(kind, { namespace, name })) ? [] : [warning(`${kind.kind} ${name} does not exist yet, ${problem}`)];
+  const secret =
+    "and no controller pod starts without it. If Neutron brings it, turn pod.sidecars off in values until Neutron runs.";
+  const storage = "and the databases get no volumes without it. Create it, or set volume.*.class_name in values.";
+  const findings = await Promise.all([
+    ...guards.foreignSecrets(rendered).map((name) => ifAbsent({ ...SECRET, metadataOnly: true }, name, secret)),
+    ...guards.storageClassesOf(rendered).map((name) => ifAbsent(STORAGE_CLASS, name, storage)),
+  ]);
+  return findings.flat();
+}
+
+/** Holds the rendered chart against the cluster. It only reads. */
+export async function inspectOvn(
+  read: Reader,
+  spec: guards.Situation["spec"],
+  rendered: KubeObject[],
+): Promise<Finding[]> {
+  const { namespace } = spec;
+  const [controllers, nodes, ...workloads] = await Promise.all([
+    readControllers(read, namespace),
+    read.list(NODE),
+    read.list(DAEMON_SET),
+    read.list(STATEFUL_SET, { namespace }),
+    read.list(DEPLOYMENT, { namespace }),
+  ]);
+  const situation = { spec, rendered, controllers, nodes, workloads: workloadsOf(workloads.flat()) };
+  const [outdated, prerequisites] = await Promise.all([
+    readOutdatedPods(read, controllers),
+    missingPrerequisites(read, situation),
+  ]);
+  return [...guards.guard(situation), ...prerequisites, ...forecast(situation, outdated.filter(passesForNew))];
+}
+
+/** What earlier runs left behind, which shows without the chart. */
+export async function inspectHistory(
+  read: Reader,
+  { namespace, release }: guards.Situation["spec"],
+): Promise<{ findings: Finding[]; upgradeBecause?: string }> {
+  const ref = { namespace, name: release };
+  const [latest, deployed, live] = await Promise.all([
+    readRelease(read, ref),
+    readDeployed(read, ref),
+    readControllers(read, namespace),
+  ]);
+  const lost = controllerSetsOf(deployed?.objects ?? []).filter(
+    (set) => !live.daemonSets.some((each) => isLiveAs(controllerOf(set), each)),
+  );
+  if (lost.length === 0) return { findings: [] };
+  const rollback =
+    `Do not roll back: that restores ${daemonSetsText(lost)} and stops the controller on every node at once. ` +
+    'If nobody is running Helm now, add "pending-release" to allow, and this run finishes the migration.';
+  return {
+    findings: latest && isUnfinished(latest) && live.daemonSets.length > 0 ? [warning(rollback)] : [],
+    upgradeBecause: `${daemonSetsText(lost)} must be created again`,
+  };
+}

@@ -1,0 +1,49 @@
+// The controller's images, nodes and selector are read from the rendered chart, so that every value that shapes them counts.
+import { isDeepStrictEqual } from "node:util";
+import * as pulumi from "@pulumi/pulumi";
+import { KeelsonError } from "../common/errors.ts";
+import { toInputs } from "../common/inputs.ts";
+import type { Scope } from "../common/scope.ts";
+import { isDeferred } from "../common/secret.ts";
+import { masked, mergeValues, revealed, someLeaf } from "../common/values.ts";
+import { withoutNulls } from "../helm/nulls.ts";
+import { type ChartArgs, rendererFor, sourceOf } from "../helm/plan.ts";
+import { type ChartObject, parseDescription, readRelease } from "../helm/records.ts";
+import { sameVersion } from "../helm/takeover.ts";
+import type { Look } from "../kube/cluster.ts";
+import { type Controller, controllerOf, controllerSetsOf } from "./controllers.ts";
+import { inspectOvn } from "./inspect.ts";
+import { OVN_VALUES, type OvnSpec } from "./schema.ts";
+
+/** Helm's record has the objects of an unchanged release, which saves rendering the chart. */
+async function objectsOf(look: Look, scope: Scope, args: ChartArgs): Promise<ChartObject[]> {
+  const source = sourceOf(args);
+  const values = withoutNulls(mergeValues(OVN_VALUES, args.values));
+  const live = await readRelease(look, { namespace: args.namespace, name: args.release });
+  const unchanged =
+    live?.status === "deployed" &&
+    parseDescription(live.description)?.digest === source.digest &&
+    sameVersion(live.chartVersion, source.version) &&
+    isDeepStrictEqual(revealed(values), live.values);
+  const objects = unchanged ? live.objects : await rendererFor(look, scope, args, source)(values);
+  if (objects) return objects;
+  throw new KeelsonError("What happens to the controllers cannot be told without the chart. Correct chart or values.");
+}
+
+/** The controller DaemonSets that the chart will create, known once the guards have passed. */
+export function plannedControllers(scope: Scope, spec: OvnSpec, args: ChartArgs): pulumi.Output<Controller[]> {
+  async function plan(known: ChartArgs): Promise<pulumi.Output<Controller[]>> {
+    const controllers = await scope.inspect(async (look) => {
+      const objects = await objectsOf(look, scope, known);
+      const findings = await inspectOvn(look, spec, objects);
+      look.report(...findings.map((finding) => ({ ...finding, message: masked(finding.message, args.values) })));
+      return controllerSetsOf(objects).map((set) => controllerOf(set, objects));
+    });
+    if (controllers === undefined) return pulumi.output(pulumi.unknown as Controller[]);
+    const text = JSON.stringify(controllers);
+    return masked(text, args.values) === text ? pulumi.output(controllers) : pulumi.secret(controllers);
+  }
+  // With Outputs among the values the guards run once those are known, which is still before OVN changes.
+  if (!someLeaf([args.values, args.chart], isDeferred)) return pulumi.output(plan(args));
+  return pulumi.output<object>(toInputs(args)).apply((known) => pulumi.output(plan(known as ChartArgs)));
+}

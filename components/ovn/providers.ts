@@ -1,0 +1,3 @@
+export { ControllerWait } from "./controller-wait.ts";
+export { Handover } from "./handover.ts";
+export { PrePull } from "./pull.ts";
