@@ -20,11 +20,11 @@ export function withoutNulls(values: Values): Values {
 export async function judgeNulls(
   values: Values,
   namespace: string,
-  render: (values: Values) => Promise<ChartObject[] | undefined>,
+  render: (values: Values, attempt?: number) => Promise<ChartObject[] | undefined>,
 ): Promise<Finding[]> {
   const nulls = settingsOf(values).filter(({ value }) => value === null);
   if (nulls.length === 0) return [];
-  const renderings = await Promise.all([values, withoutNulls(values), withoutNulls(values)].map(render));
+  const renderings = await Promise.all([render(values), render(withoutNulls(values)), render(withoutNulls(values), 2)]);
   if (renderings.includes(undefined)) return [];
   const [meant, actual, again] = renderings.map(
     (objects) => new Map(objects?.map((one) => [objectKey(one, namespace), one])),

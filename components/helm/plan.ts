@@ -81,10 +81,10 @@ const CERTAIN =
 
 /** Renders with the given values; undefined, and a word why, where that cannot be done ahead. */
 export function rendererFor(look: Look, scope: Scope, args: ChartArgs, { chart, name, version }: Source) {
-  return async (values: Values): Promise<ChartObject[] | undefined> => {
+  return async (values: Values, attempt?: number): Promise<ChartObject[] | undefined> => {
     if (someLeaf([values, chart], isDeferred)) return undefined;
     try {
-      return await renderChart(scope, { ...args, chart, values: mergeValues(values, args.renderValues) });
+      return await renderChart(scope, { ...args, chart, attempt, values: mergeValues(values, args.renderValues) });
     } catch (error) {
       const reason = messageOf(error);
       look.report(
@@ -147,8 +147,8 @@ export async function inspectRelease(look: Look, scope: Scope, args: ChartArgs, 
   const defaults = typeof args.defaults === "function" ? await args.defaults(look) : (args.defaults ?? {});
   const merged = mergeValues(defaults, args.values);
   const values = withoutNulls(merged);
-  const defaultVersion = (args.chart.path ?? args.chart.version) === undefined ? source.version : undefined;
-  const wanted = { chartName: source.name, defaultVersion, defaults, stated: args.values };
+  const versionStated = (args.chart.path ?? args.chart.version) !== undefined;
+  const wanted = { chartName: source.name, version: source.version, versionStated, defaults, stated: args.values };
   const adopting = live !== undefined && (await inspectOwnership(look, scope, ref, wanted));
   if (live) look.report(...judgeUnfinished(live));
 

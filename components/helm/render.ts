@@ -16,13 +16,11 @@ export interface Rendering {
   values: Values;
   /** Also give what is in crds/. */
   crds?: boolean;
+  /** Equal requests share one rendering. A second attempt shows what the chart generates anew each time. */
+  attempt?: number | undefined;
 }
 
-/**
- * The objects that a chart would install, without its hooks, from the Helm inside the Kubernetes provider.
- * It changes nothing, and the chart's `lookup` finds nothing.
- */
-export async function renderChart(
+async function renderAfresh(
   scope: Scope,
   { chart, release, namespace, values, crds }: Rendering,
 ): Promise<ChartObject[]> {
@@ -45,4 +43,19 @@ export async function renderChart(
     );
     throw new KeelsonError(masked(reason.trim(), request));
   }
+}
+
+const rendered = new WeakMap<object, Map<string, Promise<ChartObject[]>>>();
+
+/**
+ * The objects that a chart would install, without its hooks, from the Helm inside the Kubernetes provider.
+ * It changes nothing, and the chart's `lookup` finds nothing.
+ */
+export function renderChart(scope: Scope, rendering: Rendering): Promise<ChartObject[]> {
+  const { chart, release, namespace, values, crds = false, attempt = 1 } = rendering;
+  const key = JSON.stringify(revealed([chart, release, namespace, values, crds, attempt]));
+  const known = rendered.get(scope.cluster) ?? new Map<string, Promise<ChartObject[]>>();
+  const objects = known.get(key) ?? renderAfresh(scope, rendering);
+  rendered.set(scope.cluster, known.set(key, objects));
+  return objects;
 }

@@ -39,8 +39,9 @@ function withoutCredentials(values: Values): unknown {
 
 export interface Wanted {
   chartName: string;
-  /** Set when the user stated no version. */
-  defaultVersion: string | undefined;
+  version: string;
+  /** Whether the user chose the version, rather than Keelson's default. */
+  versionStated: boolean;
   defaults: Values;
   stated: Values;
 }
@@ -61,8 +62,13 @@ export function judgeTakeover(live: LiveRelease, wanted: Wanted): Finding[] {
       ),
     );
   }
-  const values = valuesToKeep(live, wanted.defaults, wanted.stated);
-  const moves = wanted.defaultVersion !== undefined && !sameVersion(wanted.defaultVersion, live.chartVersion);
+  const differs = !sameVersion(wanted.version, live.chartVersion);
+  const moves = differs && !wanted.versionStated;
+  // In a stated upgrade, a default for a key that the old chart did not have overrides nothing that is live.
+  const existed = ({ path }: { path: string[] }): boolean =>
+    [live.values, live.chartValues].some((values) => valueAt(values, path) !== undefined);
+  const defaults = differs && !moves ? fromSettings(settingsOf(wanted.defaults).filter(existed)) : wanted.defaults;
+  const values = valuesToKeep(live, defaults, wanted.stated);
   const toAdd = {
     ...(moves && { chart: { version: live.chartVersion } }),
     ...(Object.keys(values).length > 0 && { values: withoutCredentials(values) }),
