@@ -18,6 +18,8 @@ export const GUARD = {
   /** The package server's word is advice, and it can be out of date. */
   catalogCheck: "catalog-check",
   customResources: "custom-resources",
+  /** For a stack that installs OLM itself. */
+  noOlm: "no-olm",
 } as const;
 
 const CONFIG_KEYS = [
@@ -95,7 +97,7 @@ export const operatorSchema = z
     config: subscriptionConfig
       .optional()
       .describe("The Subscription's spec.config: env, resources, nodeSelector, tolerations and so on."),
-    ...addonKeys([GUARD.catalogCheck, GUARD.customResources]),
+    ...addonKeys(Object.values(GUARD)),
   })
   .refine((spec) => spec.csv === undefined || spec.version === undefined, {
     path: ["version"],
@@ -122,7 +124,7 @@ export const catalogSchema = z.strictObject({
   podConfig: freeForm
     .optional()
     .describe("The CatalogSource's spec.grpcPodConfig: nodeSelector, tolerations, securityContextConfig and so on."),
-  ...addonKeys([]),
+  ...addonKeys([GUARD.noOlm]),
 });
 
 export type OperatorSpec = z.output<typeof operatorSchema>;

@@ -1,0 +1,76 @@
+import * as pulumi from "@pulumi/pulumi";
+import { KeelsonResource } from "../common/dynamic.ts";
+import { KeelsonError } from "../common/errors.ts";
+import { parseArgs } from "../common/parse.ts";
+import { Scope } from "../common/scope.ts";
+import type { Look } from "../kube/cluster.ts";
+import { sharedNamespace } from "../kube/namespace.ts";
+import { managedObject } from "../kube/object.ts";
+import type { CatalogArgs } from "./args.ts";
+import { CATALOG_SOURCE } from "./kinds.ts";
+import { readCatalogs, rosterOf } from "./roster.ts";
+import { catalogSourceSpec, unstatedCatalogKeys } from "./rules/catalogs.ts";
+import { unknownLayout } from "./rules/source.ts";
+import { isOwnedBy } from "./rules/standing.ts";
+import { keysToAdd } from "./rules/takeover.ts";
+import { catalogSchema, LAYOUTS } from "./schema.ts";
+
+export type { CatalogArgs };
+
+/** An OLM CatalogSource that serves its current image. */
+export class Catalog extends pulumi.ComponentResource {
+  readonly name: pulumi.Output<string>;
+  readonly namespace: pulumi.Output<string>;
+
+  constructor(addon: string, args: CatalogArgs, opts?: pulumi.ComponentResourceOptions) {
+    const key = `keelson:catalogs.${addon}`;
+    const spec = parseArgs(catalogSchema, args, key);
+    super("keelson:index:Catalog", addon, {}, opts);
+    const scope = new Scope(this, { name: addon, key, spec, opts });
+    const name = spec.name ?? addon;
+    const roster = rosterOf(scope.cluster);
+    if (roster.catalogs.has(name))
+      throw new KeelsonError(`${key}: the stack has another catalog named ${name}. Give one another name.`);
+    roster.catalogs.set(name, spec);
+
+    const locate = async (look: Look) => {
+      const catalogs = await readCatalogs(look, roster.catalogs);
+      const namespace = spec.namespace ?? catalogs.layout?.catalogNamespace;
+      if (namespace) return { name, namespace };
+      const [absent] = await roster.checkOlm(look);
+      throw new KeelsonError(absent?.message ?? unknownLayout(catalogs, "namespace"));
+    };
+    const found = scope.inspect(async (look) => {
+      const ref = await locate(look);
+      const live = await look.get(CATALOG_SOURCE, ref);
+      const unstated = live && !isOwnedBy(scope.owner, live) ? unstatedCatalogKeys(spec, live) : {};
+      look.report(...(await roster.checkOlm(look)));
+      if (Object.keys(unstated).length > 0) look.report(keysToAdd(`CatalogSource ${ref.namespace}/${name}`, unstated));
+      return { ...ref, live };
+    });
+    const namespace = found.then((seen) => seen?.namespace ?? spec.namespace ?? LAYOUTS[0].catalogNamespace);
+
+    const manifest = {
+      apiVersion: CATALOG_SOURCE.apiVersion,
+      kind: CATALOG_SOURCE.kind,
+      metadata: { name, namespace: spec.namespace },
+      spec: found.then((seen) => catalogSourceSpec(spec, seen?.live)),
+    };
+    // Named without its namespace, which only the cluster may know: stating the default later must not delete it.
+    const { uid, generation } = managedObject(scope, manifest, {
+      identity: name,
+      kind: CATALOG_SOURCE,
+      locate,
+      dependsOn: spec.namespace === undefined ? [] : [sharedNamespace(scope, spec.namespace)],
+    });
+    const wait = new KeelsonResource(scope, "olm", "CatalogWait", name, {
+      name,
+      namespace,
+      revision: { uid, generation },
+    });
+    scope.readyWhen(wait);
+    this.name = wait.urn.apply(() => name);
+    this.namespace = wait.urn.apply(() => namespace);
+    this.registerOutputs();
+  }
+}

@@ -1,0 +1,152 @@
+import type { Values } from "../common/values.ts";
+import { DEPLOYMENT, type Workload } from "../kube/kinds.ts";
+import type { Condition, Kind, KubeObject, Reader } from "../kube/types.ts";
+
+export interface SubscriptionSpec {
+  name: string;
+  source: string;
+  sourceNamespace: string;
+  channel?: string | undefined;
+  startingCSV?: string | undefined;
+  installPlanApproval?: string | undefined;
+  config?: Values | undefined;
+}
+
+export interface Subscription extends KubeObject {
+  spec: SubscriptionSpec;
+  status?: {
+    state?: string;
+    currentCSV?: string;
+    installedCSV?: string;
+    installPlanRef?: { name: string };
+    conditions?: Condition[];
+  };
+}
+
+export interface PlanStep {
+  resolving: string;
+  status?: string;
+  resource: { kind: string; name: string; manifest?: string };
+}
+
+export interface Plan extends KubeObject {
+  spec: { approval?: string; approved?: boolean; generation?: number; clusterServiceVersionNames?: string[] };
+  status?: {
+    phase?: string;
+    message?: string;
+    conditions?: Condition[];
+    plan?: PlanStep[];
+    bundleLookups?: { identifier: string; properties?: string }[];
+  };
+}
+
+/** What a CSV says of itself, both on the cluster and in a PackageManifest. */
+export interface CsvDescription {
+  version?: string;
+  installModes?: { type: string; supported: boolean }[];
+  customresourcedefinitions?: { owned?: { name: string; kind: string; version: string }[] };
+}
+
+interface CsvPhase {
+  phase?: string;
+  reason?: string;
+  message?: string;
+}
+
+export interface Csv extends KubeObject {
+  spec: CsvDescription & { install?: { spec?: { deployments?: { name: string }[] } } };
+  status?: CsvPhase & {
+    conditions?: CsvPhase[];
+    requirementStatus?: { kind: string; name: string; status: string; message?: string }[];
+  };
+}
+
+export interface Group extends KubeObject {
+  spec?: { targetNamespaces?: string[]; selector?: { matchLabels?: object; matchExpressions?: unknown[] } };
+  status?: { namespaces?: string[] };
+}
+
+export interface CatalogSource extends KubeObject {
+  spec: {
+    image?: string;
+    secrets?: string[];
+    priority?: number;
+    displayName?: string;
+    publisher?: string;
+    grpcPodConfig?: Values;
+    updateStrategy?: { registryPoll?: { interval?: string } };
+  };
+  status?: { message?: string; connectionState?: { lastObservedState?: string; lastConnect?: string } };
+}
+
+export interface Channel {
+  name: string;
+  currentCSV: string;
+  currentCSVDesc?: CsvDescription;
+  deprecation?: { message: string };
+  /** Old package servers list none. */
+  entries?: { name: string; version?: string; deprecation?: { message: string } }[];
+}
+
+export interface PackageManifest extends KubeObject {
+  status: {
+    packageName: string;
+    catalogSource: string;
+    catalogSourceNamespace: string;
+    defaultChannel?: string;
+    deprecation?: { message: string };
+    channels?: Channel[];
+  };
+}
+
+function olmKind<T extends KubeObject>(kind: string, version = "v1alpha1"): Kind<T> {
+  const apiVersion = `operators.coreos.com/${version}`;
+  return { apiVersion, kind, plural: `${kind.toLowerCase()}s`, namespaced: true, watch: "cluster" };
+}
+
+export const SUBSCRIPTION = olmKind<Subscription>("Subscription");
+export const INSTALL_PLAN = olmKind<Plan>("InstallPlan");
+export const OPERATOR_GROUP = olmKind<Group>("OperatorGroup", "v1");
+export const CATALOG_SOURCE = olmKind<CatalogSource>("CatalogSource");
+
+/** OLM copies a CSV into every namespace that it serves. The selector keeps those off the wire. */
+export const CSV: Kind<Csv> = { ...olmKind<Csv>("ClusterServiceVersion"), selector: "!olm.copiedFrom" };
+
+export const OPERATOR_DEPLOYMENT: Kind<Workload> = {
+  ...DEPLOYMENT,
+  watch: "cluster",
+  selector: "olm.owner.kind=ClusterServiceVersion",
+};
+
+export const PACKAGE_MANIFEST: Kind<PackageManifest> = {
+  ...olmKind<PackageManifest>("PackageManifest"),
+  apiVersion: "packages.operators.coreos.com/v1",
+  watch: "never",
+  advisory: true,
+};
+
+/** OLM's objects in one namespace, which it resolves as a whole. */
+export interface Scene {
+  namespace: string;
+  groups: Group[];
+  subscriptions: Subscription[];
+  plans: Plan[];
+  csvs: Csv[];
+}
+
+/** Old releases of OLM do not label their copies. */
+export function isCopy({ metadata, status }: Csv): boolean {
+  const home = metadata.annotations?.["olm.operatorNamespace"] ?? metadata.namespace;
+  return (
+    metadata.labels?.["olm.copiedFrom"] !== undefined || status?.reason === "Copied" || home !== metadata.namespace
+  );
+}
+
+/** Reads causes before their effects, so that a plan that a Subscription names, or a CSV that a plan made, is seen. */
+export async function readScene(read: Reader, namespace: string): Promise<Scene> {
+  const groups = await read.list(OPERATOR_GROUP, { namespace });
+  const subscriptions = (await read.list(SUBSCRIPTION, { namespace })).filter(({ spec }) => spec);
+  const plans = await read.list(INSTALL_PLAN, { namespace });
+  const csvs = (await read.list(CSV, { namespace })).filter((csv) => !isCopy(csv));
+  return { namespace, groups, subscriptions, plans, csvs };
+}

@@ -1,0 +1,206 @@
+import * as pulumi from "@pulumi/pulumi";
+import { KeelsonResource } from "../common/dynamic.ts";
+import { parseArgs } from "../common/parse.ts";
+import { Scope } from "../common/scope.ts";
+import { isDeferred } from "../common/secret.ts";
+import { someLeaf } from "../common/values.ts";
+import type { Client } from "../kube/client.ts";
+import { type ManagedObject, managedObject } from "../kube/object.ts";
+import type { OperatorArgs } from "./args.ts";
+import { CSV, type Csv, SUBSCRIPTION } from "./kinds.ts";
+import { OperatorNamespace } from "./namespace.ts";
+import { type Inspected, rosterOf } from "./roster.ts";
+import { isSucceeded } from "./rules/health.ts";
+import { type Intent, statedRelease, type Wish } from "./rules/intent.ts";
+import { MARKS } from "./rules/marks.ts";
+import { subscriptionsTo } from "./rules/standing.ts";
+import { subscriptionName } from "./rules/takeover.ts";
+import { approvalOf, DEFAULT_SHARED_PLANS, operatorSchema } from "./schema.ts";
+import { settled, turnsOf } from "./turns.ts";
+
+export type { OperatorArgs };
+
+/** Undefined in the preview of a cluster that does not exist yet. */
+type Found = (Inspected & { client: Client }) | undefined;
+
+/** An OLM operator that is really ready: subscribed to, approved up to its pin and no further, and healthy. */
+export class Operator extends pulumi.ComponentResource {
+  /** The installed ClusterServiceVersion. It follows an operator that upgrades itself. */
+  readonly csv: pulumi.Output<string | undefined>;
+  readonly version: pulumi.Output<string | undefined>;
+  readonly namespace: pulumi.Output<string>;
+
+  constructor(name: string, args: OperatorArgs, opts?: pulumi.ComponentResourceOptions) {
+    const key = `keelson:operators.${name}`;
+    const spec = parseArgs(operatorSchema, args, key);
+    super("keelson:index:Operator", name, {}, opts);
+    const scope = new Scope(this, { name, key, spec, opts });
+    const wish: Wish = {
+      key,
+      owner: scope.owner,
+      package: spec.package ?? name,
+      spec,
+      keep: scope.keep,
+      depth: scope.depth,
+    };
+    const roster = rosterOf(scope.cluster);
+    roster.add(wish);
+
+    const { group } = OperatorNamespace.of(scope, spec.namespace, spec.namespaceLabels);
+    const found: Promise<Found> = scope.inspect(async (look) => {
+      const inspected = await roster.inspect(look, wish);
+      look.report(...inspected.findings);
+      return { ...inspected, client: look.client };
+    });
+    const place = { namespace: spec.namespace, package: wish.package };
+    const owner = new KeelsonResource(scope, "olm", "Owner", identityOf(wish), place, { dependsOn: [group] });
+    const intent = decide(scope, found, owner);
+    const subscription = subscribe(scope, wish, intent, owner);
+    const doubtful = opts?.dependsOn !== undefined || someLeaf(spec.config, isDeferred);
+    const wait = awaitInstall(scope, wish, { intent, subscription, doubtful });
+    scope.readyWhen(wait);
+
+    const installed = pulumi.unsecret(wait.result).apply(async () => readInstalled(await found, wish));
+    this.csv = installed.apply((release) => release.csv);
+    this.version = installed.apply((release) => release.version);
+    this.namespace = wait.urn.apply(() => spec.namespace);
+    this.registerOutputs();
+  }
+}
+
+function identityOf(wish: Wish): string {
+  return `${wish.spec.namespace}/${wish.package}`;
+}
+
+/** The inspection's decision, unless it was made without a catalog that is there by the time `owner` is. */
+async function decide(scope: Scope, found: Promise<Found>, owner: pulumi.Resource): Promise<Intent | undefined> {
+  const seen = await found;
+  const { source, target, edit } = seen?.intent ?? {};
+  if (!seen || !source?.pending || !(target || edit) || pulumi.runtime.isDryRun()) return seen?.intent;
+  await settled(owner);
+  return rosterOf(scope.cluster).reconsider(seen.client, seen);
+}
+
+function subscribe(
+  scope: Scope,
+  wish: Wish,
+  intent: Promise<Intent | undefined>,
+  owner: pulumi.Resource,
+): ManagedObject {
+  const { namespace, catalog, catalogNamespace, channel, csv, config } = wish.spec;
+  const stated = { name: wish.package, source: catalog, sourceNamespace: catalogNamespace, channel, startingCSV: csv };
+  const manifest = {
+    apiVersion: SUBSCRIPTION.apiVersion,
+    kind: SUBSCRIPTION.kind,
+    metadata: {
+      name: subscriptionName(wish),
+      namespace,
+      annotations: intent.then((decided) => ({ [MARKS]: JSON.stringify(decided?.marks ?? {}) })),
+    },
+    spec: intent.then((decided) => ({
+      ...(decided?.spec ?? { ...stated, installPlanApproval: approvalOf(wish.spec) }),
+      config,
+    })),
+  };
+  return managedObject(scope, manifest, {
+    identity: identityOf(wish),
+    kind: SUBSCRIPTION,
+    async locate(look) {
+      const subscriptions = await look.list(SUBSCRIPTION, { namespace });
+      return subscriptionsTo({ subscriptions }, wish.package, wish.owner)[0]?.metadata;
+    },
+    dependsOn: [owner],
+    // The owner deletes it, once it has made sure that the operator may go.
+    deletedWith: owner,
+  });
+}
+
+interface Subscribed {
+  intent: Promise<Intent | undefined>;
+  subscription: ManagedObject;
+  doubtful: boolean;
+}
+
+/**
+ * Approval starts once the namespace's Subscriptions up to this depth exist, so that one plan holds them all.
+ * The long wait starts once all operators that set out together are under way, so that it holds none of them up.
+ */
+function awaitInstall(scope: Scope, wish: Wish, { intent, subscription, doubtful }: Subscribed): KeelsonResource<true> {
+  const { spec, depth } = wish;
+  const manual = approvalOf(spec) === "Manual";
+  const alongside = intent.then(() =>
+    rosterOf(scope.cluster)
+      .wishesIn(spec.namespace)
+      .filter((other) => other !== wish && other.depth <= depth && approvalOf(other.spec) === "Manual")
+      .map((other) => other.package)
+      .sort(),
+  );
+  const inputs = {
+    namespace: spec.namespace,
+    package: wish.package,
+    approval: approvalOf(spec),
+    pin: manual ? statedRelease(spec) : undefined,
+    trim: (spec.sharedPlans ?? DEFAULT_SHARED_PLANS) === "trim",
+    alongside,
+    revision: {
+      uid: subscription.uid,
+      generation: subscription.generation,
+      change: intent.then((it) => it?.marks.change?.id),
+    },
+  };
+
+  const turns = turnsOf(scope.cluster);
+  const cohort = JSON.stringify([depth, spec.dependsOn.toSorted()]);
+  const subscribed = settled(subscription.resource);
+  for (const set of [`${spec.namespace} ${depth}`, `subscribed ${cohort}`])
+    turns.add(set, { done: subscribed, doubtful });
+  const before = [
+    ...Array.from({ length: depth + 1 }, (_, level) => `${spec.namespace} ${level}`),
+    `subscribed ${cohort}`,
+  ];
+  const task = <Result>(kind: string, more: object, after: pulumi.Resource, sets: string[]) =>
+    new KeelsonResource<Result>(
+      scope,
+      "olm",
+      kind,
+      identityOf(wish),
+      { ...inputs, ...more },
+      {
+        dependsOn: turns.after(after, sets),
+      },
+    );
+
+  const plan = manual ? task("InstallPlan", {}, subscription.resource, before) : undefined;
+  // A first install takes one approval. A walk to a higher pin takes too long to be waited for.
+  if (plan)
+    turns.add(`approved ${cohort}`, { done: intent.then((it) => (it?.csv ? undefined : settled(plan))), doubtful });
+  const targets = spec.targetNamespaces?.toSorted() ?? [];
+  return task<true>("CsvWait", { targets }, plan ?? subscription.resource, [...before, `approved ${cohort}`]);
+}
+
+/** Asks the cluster again only when this run may have moved the operator. */
+async function readInstalled(
+  found: Found,
+  wish: Wish,
+): Promise<{ csv?: string | undefined; version?: string | undefined }> {
+  if (!found) return {};
+  const { live, csv: before, target, edit } = found.intent;
+  const atRest =
+    before &&
+    isSucceeded(before) &&
+    !target &&
+    !edit &&
+    (approvalOf(wish.spec) === "Manual" || live?.status?.currentCSV === before.metadata.name);
+  let csv: Csv | undefined = before;
+  if (!atRest) {
+    const { namespace } = wish.spec;
+    const [subscription] = subscriptionsTo(
+      { subscriptions: await found.client.list(SUBSCRIPTION, { namespace }) },
+      wish.package,
+      wish.owner,
+    );
+    const name = subscription?.status?.installedCSV;
+    csv = name ? await found.client.get(CSV, { namespace, name }) : undefined;
+  }
+  return { csv: csv?.metadata.name, version: csv?.spec.version };
+}

@@ -1,0 +1,116 @@
+import { valueAt } from "../../common/values.ts";
+import type { Csv, Plan, Scene, Subscription } from "../kinds.ts";
+import { isInRange } from "./versions.ts";
+
+const PROPERTIES = "operatorframework.io/properties";
+
+/** What OLM's resolver knows of one CSV. */
+export interface Bundle {
+  csv: string;
+  package: string | undefined;
+  version: string | undefined;
+  /** APIs, each as `Kind.version.group`. */
+  provides: string[];
+  needs: Need[];
+  /** It has requirements that are not read here, or its properties are missing. */
+  opaque: boolean;
+}
+
+export type Need = { package: string; range: string } | { api: string };
+
+export function parseJson(text: unknown): unknown {
+  try {
+    return typeof text === "string" ? JSON.parse(text) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function toBundle(csv: string, propertiesText: unknown): Bundle {
+  const listed = valueAt(parseJson(propertiesText), ["properties"]);
+  const properties: { type?: string; value?: Record<string, string> }[] = Array.isArray(listed) ? listed : [];
+  const all = (wanted: string) => properties.flatMap((each) => (each?.type === wanted ? [each.value ?? {}] : []));
+  const api = ({ kind, version, group }: Record<string, string>) => `${kind}.${version}.${group}`;
+  const [own] = all("olm.package");
+  return {
+    csv,
+    package: own?.packageName,
+    version: own?.version,
+    provides: all("olm.gvk").map(api),
+    needs: [
+      ...all("olm.package.required").map((need) => ({
+        package: String(need.packageName),
+        range: need.versionRange ?? "*",
+      })),
+      ...all("olm.gvk.required").map((need) => ({ api: api(need) })),
+    ],
+    opaque: own === undefined || all("olm.constraint").length + all("olm.label.required").length > 0,
+  };
+}
+
+export function bundleOf({ metadata, spec }: Csv): Bundle {
+  const bundle = toBundle(metadata.name, metadata.annotations?.[PROPERTIES]);
+  return { ...bundle, version: spec.version ?? bundle.version };
+}
+
+/** What a plan would install. Its steps decide that; the names in its spec are only a summary. */
+export function csvNamesIn({ spec, status }: Plan): string[] {
+  const steps = (status?.plan ?? []).map((step) => step.resolving);
+  const names = new Set([...steps, ...(status?.bundleLookups ?? []).map((lookup) => lookup.identifier)]);
+  return names.size > 0 ? [...names] : (spec.clusterServiceVersionNames ?? []);
+}
+
+export function bundlesIn(plan: Plan): Bundle[] {
+  return csvNamesIn(plan).map((csv) => {
+    const lookup = plan.status?.bundleLookups?.find(({ identifier }) => identifier === csv);
+    if (lookup?.properties) return toBundle(csv, lookup.properties);
+    const step = plan.status?.plan?.find(
+      ({ resource }) => resource.kind === "ClusterServiceVersion" && resource.name === csv,
+    );
+    // The step holds the CSV itself, or for an image bundle a reference to it.
+    const manifest = parseJson(step?.resource.manifest);
+    return toBundle(
+      csv,
+      valueAt(manifest, ["metadata", "annotations", PROPERTIES]) ?? valueAt(manifest, ["properties"]),
+    );
+  });
+}
+
+export function meets(bundle: Bundle, need: Need): boolean {
+  if ("api" in need) return bundle.provides.includes(need.api);
+  return bundle.package === need.package && isInRange(bundle.version, need.range);
+}
+
+export function isAbout(bundle: Bundle, need: Need): boolean {
+  return "api" in need ? bundle.provides.includes(need.api) : bundle.package === need.package;
+}
+
+/** `roots`, and those of `pool` that they need, directly or not. */
+export function withDependencies(roots: Bundle[], pool: Bundle[]): Bundle[] {
+  const found = new Map(roots.map((bundle) => [bundle.csv, bundle]));
+  for (const { needs } of found.values()) {
+    for (const bundle of pool) {
+      if (!found.has(bundle.csv) && needs.some((need) => isAbout(bundle, need))) found.set(bundle.csv, bundle);
+    }
+  }
+  return [...found.values()];
+}
+
+/** The installed CSVs that this one needs, directly or not. */
+export function dependenciesOf(scene: Scene, csv: Csv): Csv[] {
+  const bundle = bundleOf(csv);
+  if (bundle.needs.length === 0) return [];
+  const names = withDependencies([bundle], scene.csvs.map(bundleOf)).map((each) => each.csv);
+  return scene.csvs.filter((other) => other !== csv && names.includes(other.metadata.name));
+}
+
+/** The CSVs of a package, with or without a Subscription. OLM's label serves where the properties are missing. */
+export function csvsOfPackage(scene: Scene, name: string, subscription?: Subscription): Csv[] {
+  const named = [subscription?.status?.installedCSV, subscription?.status?.currentCSV];
+  return scene.csvs.filter((csv) => {
+    const text = csv.metadata.annotations?.[PROPERTIES];
+    if (text !== undefined) return text.includes(`"${name}"`) && bundleOf(csv).package === name;
+    const label = csv.metadata.labels?.[`operators.coreos.com/${name}.${scene.namespace}`];
+    return label !== undefined || named.includes(csv.metadata.name);
+  });
+}

@@ -1,0 +1,103 @@
+import { suggest } from "../../common/faults-suggest.ts";
+import { type Finding, refusal, warning } from "../../common/findings.ts";
+import type { PackageManifest } from "../kinds.ts";
+import { GUARD } from "../schema.ts";
+import { modeFault } from "./groups.ts";
+import { downgradeText, jumpText } from "./holds.ts";
+import { type Intent, statedRelease } from "./intent.ts";
+import { headOf, lookUp, manifestOf, releasesOf } from "./offers.ts";
+import { trueCondition } from "./standing.ts";
+import { isBelow, type Release, releaseOf, releaseText } from "./versions.ts";
+
+const MOST_LISTED = 12;
+
+function listed(names: (string | undefined)[]): string {
+  return names.slice(0, MOST_LISTED).join(", ") + (names.length > MOST_LISTED ? ", …" : "");
+}
+
+/** The release that the catalog has to hold for this intent. */
+function needed({ wish, marks, csv, live, spec }: Intent): Release | undefined {
+  if (marks.pin || csv) return marks.pin;
+  return live?.status?.installedCSV && spec.startingCSV ? { csv: spec.startingCSV } : statedRelease(wish.spec);
+}
+
+function releaseFault(intent: Intent, manifest: PackageManifest): string | undefined {
+  const { channel, wish } = intent;
+  const release = needed(intent);
+  if (!release || !channel?.entries || lookUp(release, [channel])) return undefined;
+  const elsewhere = (manifest.status.channels ?? [])
+    .filter((other) => lookUp(release, [other]))
+    .map(({ name }) => name);
+  // OLM searches every channel for a Subscription that names none.
+  if (elsewhere.length > 0 && !intent.spec.channel) return undefined;
+  const key = wish.spec.version === undefined ? "csv" : "version";
+  const other = elsewhere.length > 0 ? ` It is in ${elsewhere.join(" and ")}: set channel.` : "";
+  const choices = listed(releasesOf(channel).map((each) => each[key]));
+  return `Channel ${channel.name} of ${wish.package} does not hold ${releaseText(release)}.${other} The choices for ${key} there are ${choices}.`;
+}
+
+/** What the package server has against an intent. */
+export function catalogFault(intent: Intent): string | undefined {
+  const { wish, source, channel, spec, target } = intent;
+  if (source.manifests.length === 0) return undefined;
+  const manifest = manifestOf(source, wish.package);
+  if (!manifest) {
+    const packages = source.manifests.map(({ status }) => status.packageName).sort();
+    return `Catalog ${source.catalog} has no package "${wish.package}". ${suggest(wish.package, packages, "packages")}`;
+  }
+  if (!channel) {
+    const channels = listed((manifest.status.channels ?? []).map(({ name }) => `"${name}"`));
+    return `${wish.package} has no channel "${spec.channel}". Its channels are ${channels}; the default is "${manifest.status.defaultChannel}".`;
+  }
+  // The package server tells the install modes of a channel's head only.
+  const mode = target && modeFault(channel.currentCSVDesc, wish.spec.namespace, wish.spec.targetNamespaces ?? []);
+  return releaseFault(intent, manifest) ?? (mode && `${channel.currentCSV} ${mode}`);
+}
+
+/** OLM has found a CSV in this catalog that is newer than any that the package server knows. */
+function isStale({ source, wish, live, csv, channel, edit }: Intent): boolean {
+  const current = live?.status?.currentCSV;
+  if (!current || live.spec.source !== source.catalog) return false;
+  if (lookUp({ csv: current }, manifestOf(source, wish.package)?.status.channels ?? [])) return false;
+  return (
+    current !== live.status?.installedCSV || (edit !== "source" && isBelow(headOf(channel), csv && releaseOf(csv)))
+  );
+}
+
+function checkPin({ wish, live, csv, channel, marks: { pin }, edit }: Intent): Finding[] {
+  if (!pin || !csv) return [];
+  const installed = releaseOf(csv);
+  if (isBelow(pin, installed)) return [refusal(downgradeText(wish.package, installed, pin))];
+  const offered = edit === "source" ? undefined : live?.status?.currentCSV;
+  const hop = offered ? lookUp({ csv: offered }, [channel]) : undefined;
+  if (!hop || !isBelow(installed, pin) || !isBelow(pin, hop)) return [];
+  return [refusal(jumpText(wish.package, installed, hop, pin), GUARD.catalogCheck)];
+}
+
+export function deprecations({ source, wish, live, csv, channel, target }: Intent): string[] {
+  const name = target?.csv ?? csv?.metadata.name;
+  const notices = [
+    [`package ${wish.package}`, manifestOf(source, wish.package)?.status.deprecation],
+    [`channel ${channel?.name}`, channel?.deprecation],
+    [name, channel?.entries?.find((entry) => entry.name === name)?.deprecation],
+  ] as const;
+  const told = notices.flatMap(([what, notice]) => (notice ? [`${what} is deprecated: ${notice.message.trim()}`] : []));
+  const condition = live && trueCondition(live, "Deprecated");
+  return told.length === 0 && condition ? [`deprecated: ${condition.message}`] : told;
+}
+
+/** Catches what would block the namespace, before a Subscription can. What is live and unchanged only warns. */
+export function checkAgainstCatalog(intent: Intent): Finding[] {
+  const findings = checkPin(intent);
+  const fault = catalogFault(intent);
+  if (fault && findings.length === 0) {
+    if (intent.live && !intent.target && intent.edit !== "source") {
+      findings.push(warning(`${fault} It is installed, and stays as it is, but could not be installed again.`));
+    } else if (isStale(intent)) {
+      findings.push(warning(`${fault} But the package server is out of date, so OLM decides.`));
+    } else {
+      findings.push(refusal(fault, GUARD.catalogCheck));
+    }
+  }
+  return [...findings, ...deprecations(intent).map(warning)];
+}

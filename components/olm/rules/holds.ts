@@ -1,0 +1,60 @@
+import type { Scene, Subscription } from "../kinds.ts";
+import { marksOf } from "./marks.ts";
+import { installedCsv, isManual, isOwnedBy } from "./standing.ts";
+import type { Goal } from "./steps.ts";
+import { isBelow, isSameRelease, type Release, releaseOf, releaseText } from "./versions.ts";
+
+export const WAYS_OUT =
+  "Set sharedPlans: trim to leave the neighbour where it is, raise its pin (or approve its upgrade) first, or use another namespace.";
+
+/** The goal's own pin, with what the catalog told of it when the Subscription was written. */
+export function pinOf(goal: Goal, subscription: Subscription): Release | undefined {
+  const recorded = marksOf(subscription).pin;
+  if (subscription.spec.name !== goal.package) return recorded;
+  return goal.pin?.csv !== undefined && goal.pin.csv === recorded?.csv ? recorded : goal.pin;
+}
+
+export function downgradeText(name: string, installed: Release, pin: Release): string {
+  return `${name} is at ${releaseText(installed)}, and OLM cannot downgrade it to ${releaseText(pin)}. Pin what is installed, or remove the operator in one run and add it again in the next.`;
+}
+
+export function jumpText(name: string, installed: Release, hop: Release, pin: Release): string {
+  return `OLM would take ${name} from ${releaseText(installed)} straight to ${releaseText(hop)}, over the pin ${releaseText(pin)}. Pin that version instead, or use a channel that stops at the pin.`;
+}
+
+function firstInstallObjection(name: string, hop: Release, pin: Release | undefined): string | undefined {
+  if (!pin || isSameRelease(hop, pin)) return undefined;
+  const cure =
+    pin.csv === undefined
+      ? "The package server did not tell which CSV has that version: give csv instead of version."
+      : "Check that the channel holds it, and set csv to one that it does.";
+  return `OLM offers ${releaseText(hop)} of ${name} instead of ${releaseText(pin)}. ${cure}`;
+}
+
+function upgradeObjection(name: string, installed: Release, hop: Release, pin: Release): string | undefined {
+  if (isSameRelease(hop, pin) || isBelow(hop, pin)) return undefined;
+  if (isBelow(pin, hop)) return jumpText(name, installed, hop, pin);
+  return `Cannot tell whether ${releaseText(hop)} lies on the way to ${releaseText(pin)}, since the catalog does not give both versions. Pin by version instead of csv, or pin each hop in turn.`;
+}
+
+/** Why no approval may take this Subscription to `hop`. Undefined when one may. */
+export function objectionTo(goal: Goal, scene: Scene, subscription: Subscription, hop: Release): string | undefined {
+  const { name } = subscription.spec;
+  const own = name === goal.package;
+  const csv = installedCsv(scene, subscription);
+  const held = csv ? `${name} is held at ${releaseText(releaseOf(csv))}` : `${name} awaits someone else's approval`;
+  if (own ? goal.approval === "Automatic" : !isManual(subscription)) {
+    return marksOf(subscription).leftWaiting === hop.csv ? held : undefined;
+  }
+  if (!own && !(goal.alongside.includes(name) && isOwnedBy(goal.owner, subscription))) return held;
+
+  const pin = pinOf(goal, subscription);
+  if (!csv) {
+    // An operator without a pin comes back at the version that it lost.
+    const lost = subscription.status?.installedCSV;
+    return firstInstallObjection(name, hop, pin ?? (lost ? { csv: lost } : undefined));
+  }
+  const installed = releaseOf(csv);
+  if (!pin || isSameRelease(installed, pin) || isBelow(pin, installed)) return held;
+  return upgradeObjection(name, installed, hop, pin);
+}

@@ -1,0 +1,65 @@
+import { type KubeObject, refText } from "../../kube/types.ts";
+import type { Csv, Scene } from "../kinds.ts";
+import { GUARD } from "../schema.ts";
+import { bundlesIn, csvsOfPackage, dependenciesOf } from "./bundles.ts";
+import { isOwnedBy, isRunning, isWaiting, subscriptionsTo } from "./standing.ts";
+import { type Action, act, fail, READY, type Step, wait } from "./steps.ts";
+
+/** Objects whose owners have just gone take a moment to follow. */
+const COLLECTION_GRACE_MS = 5000;
+const MOST_NAMED = 10;
+
+export interface Removal {
+  owner: string;
+  package: string;
+}
+
+/** The CSVs that go with the operator. None when its Subscription is someone else's. */
+export function csvsToRemove({ owner, package: name }: Removal, scene: Scene): Csv[] {
+  const subscriptions = subscriptionsTo(scene, name, owner);
+  return subscriptions.every((each) => isOwnedBy(owner, each)) ? csvsOfPackage(scene, name, subscriptions[0]) : [];
+}
+
+/** Without their operator, custom resources are never finalized, and hold their namespaces for ever. */
+export function judgeCustomResources(name: string, remaining: KubeObject[]): Step | undefined {
+  if (remaining.length === 0) return undefined;
+  const titles = remaining.slice(0, MOST_NAMED).map(({ kind, metadata }) => `${kind} ${refText(metadata)}`);
+  const list = titles.join(", ") + (remaining.length > MOST_NAMED ? ` and ${remaining.length - MOST_NAMED} more` : "");
+  if (remaining.every(({ metadata }) => metadata.deletionTimestamp)) return wait(`${name} is still finalizing ${list}`);
+  return fail(
+    `${name} is not removed, since its custom resources remain: ${list}. Delete them first. To remove it all the same, put it back with allow: [${GUARD.customResources}], run pulumi up, and remove it again.`,
+    COLLECTION_GRACE_MS,
+  );
+}
+
+/** The Subscription goes first, or OLM would install the CSV again. CRDs, dependencies and the namespace stay. */
+export function judgeRemoval(removal: Removal, scene: Scene): Step {
+  const { owner, package: name } = removal;
+  const subscriptions = subscriptionsTo(scene, name, owner);
+  const csvs = csvsToRemove(removal, scene);
+  const subscription = subscriptions.find((each) => isOwnedBy(owner, each));
+  if (subscription) {
+    return act(`deleting Subscription ${refText(subscription.metadata)}`, { do: "unsubscribe", subscription });
+  }
+  if (subscriptions.length > 0) return READY;
+
+  const plans = scene.plans.filter((plan) => bundlesIn(plan).some((bundle) => bundle.package === name));
+  // Approved later, a plan that neighbours keep alive would bring the operator back.
+  const waiting = plans.filter(isWaiting).map((plan): Action => ({ do: "discard", plan }));
+  if (waiting.length > 0) return act(`deleting the plans that wait for ${name}`, ...waiting);
+  const coming = plans.find(
+    (plan) =>
+      isRunning(plan) &&
+      plan.status?.plan?.some(
+        ({ resource, status }) =>
+          resource.kind === "ClusterServiceVersion" && status !== "Created" && status !== "Present",
+      ),
+  );
+  if (coming) return wait(`InstallPlan ${coming.metadata.name} may still install ${name}`);
+
+  const [csv] = csvs.filter(({ metadata }) => !metadata.deletionTimestamp);
+  if (!csv) return csvs[0] ? wait(`OLM is cleaning up after ${csvs[0].metadata.name}`) : READY;
+  const left = dependenciesOf(scene, csv).map(({ metadata }) => metadata.name);
+  const staying = left.length > 0 ? `; its dependencies stay installed: ${left.join(", ")}` : "";
+  return act(`deleting ${csv.metadata.name}${staying}`, { do: "uninstall", csv });
+}

@@ -1,0 +1,88 @@
+import { OWNER_ANNOTATION } from "../../kube/ownership.ts";
+import type { Condition, KubeObject } from "../../kube/types.ts";
+import type { Csv, Plan, Scene, Subscription } from "../kinds.ts";
+import { csvNamesIn, csvsOfPackage } from "./bundles.ts";
+import { GENERATED_BY, marksOf } from "./marks.ts";
+import { compareReleases, releaseOf } from "./versions.ts";
+
+export function isOwnedBy(owner: string, { metadata }: KubeObject): boolean {
+  return metadata.annotations?.[OWNER_ANNOTATION] === owner;
+}
+
+export function isGenerated({ metadata }: Subscription): boolean {
+  return metadata.annotations?.[GENERATED_BY] !== undefined;
+}
+
+/** OLM takes every other spelling for Automatic. */
+export function isManual({ spec }: Subscription): boolean {
+  return spec.installPlanApproval === "Manual";
+}
+
+/** A package's Subscriptions, whatever their names: this stack's first, and those that OLM generated last. */
+export function subscriptionsTo(scene: Pick<Scene, "subscriptions">, name: string, owner = ""): Subscription[] {
+  const rank = (each: Subscription) => (isOwnedBy(owner, each) ? 0 : 1 + Number(isGenerated(each)));
+  return scene.subscriptions.filter(({ spec }) => spec?.name === name).sort((a, b) => rank(a) - rank(b));
+}
+
+export function csvNamed(scene: Scene, name: string | undefined): Csv | undefined {
+  return scene.csvs.find(({ metadata }) => metadata.name === name);
+}
+
+/** `installedCSV` outlives the CSV that it names. */
+export function installedCsv(scene: Scene, subscription: Subscription): Csv | undefined {
+  return csvNamed(scene, subscription.status?.installedCSV);
+}
+
+/** The newest CSV of a package, whether or not a Subscription names it. */
+export function newestCsv(scene: Scene, name: string, subscription?: Subscription): Csv | undefined {
+  const csvs = csvsOfPackage(scene, name, subscription);
+  return csvs.sort((a, b) => compareReleases(releaseOf(b), releaseOf(a)) ?? 0)[0];
+}
+
+/** The CSV that OLM wants to install next and that does not exist yet. */
+export function pendingCsv(scene: Scene, { status }: Subscription): string | undefined {
+  return status?.currentCSV && !csvNamed(scene, status.currentCSV) ? status.currentCSV : undefined;
+}
+
+export function trueCondition({ status }: Subscription, type: string): Condition | undefined {
+  return status?.conditions?.find((condition) => condition.type === type && condition.status === "True");
+}
+
+export function isOpen({ status }: Plan): boolean {
+  return status?.phase !== "Complete" && status?.phase !== "Failed";
+}
+
+export function isWaiting({ spec, status }: Plan): boolean {
+  return !spec.approved && status?.phase === "RequiresApproval";
+}
+
+export function isRunning(plan: Plan): boolean {
+  return plan.spec.approved === true && isOpen(plan);
+}
+
+/** Newest first. */
+export function plansWith(scene: Scene, csv: string | undefined): Plan[] {
+  return scene.plans
+    .filter((plan) => csv !== undefined && csvNamesIn(plan).includes(csv))
+    .sort((a, b) => (b.spec.generation ?? 0) - (a.spec.generation ?? 0));
+}
+
+/** Whether OLM's resolver names this very Subscription as one that nothing can satisfy. */
+export function isBlamed(subscription: Subscription): boolean {
+  const clauses = trueCondition(subscription, "ResolutionFailed")?.message?.split(", ") ?? [];
+  return clauses.some((clause) => clause.endsWith(`referenced by subscription ${subscription.metadata.name}`));
+}
+
+/**
+ * This stack's Subscriptions that have left its config and stand in the way of the others.
+ * Pulumi deletes only after a green run, which they would prevent for ever.
+ */
+export function abandonedIn(scene: Scene, owner: string, wanted: readonly string[]): Subscription[] {
+  return scene.subscriptions.filter(
+    (each) =>
+      isOwnedBy(owner, each) &&
+      !wanted.includes(each.spec.name) &&
+      !marksOf(each).kept &&
+      (isBlamed(each) || !newestCsv(scene, each.spec.name, each)),
+  );
+}

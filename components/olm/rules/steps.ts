@@ -1,0 +1,67 @@
+import type { Verdict } from "../../kube/verdict.ts";
+import type { Csv, Group, Plan, Subscription } from "../kinds.ts";
+import type { Approval } from "../schema.ts";
+import type { Release } from "./versions.ts";
+
+/** A write, as data, so that tests can see what a rule would do. */
+export type Action =
+  | { do: "approve"; plan: Plan; without: string[] }
+  | { do: "discard"; plan: Plan }
+  | { do: "annotate"; subscription: Subscription; annotations: Record<string, string | null> }
+  | { do: "nudge"; subscription: Subscription }
+  /** Sets what OLM takes for the current CSV. Without one, it resolves afresh. */
+  | { do: "point"; subscription: Subscription; csv: string | undefined }
+  | { do: "unsubscribe"; subscription: Subscription }
+  | { do: "redeploy"; csv: Csv }
+  | { do: "uninstall"; csv: Csv }
+  | { do: "createGroup"; group: Group }
+  | { do: "retarget"; group: Group; targets: string[] }
+  | { do: "deleteGroup"; group: Group };
+
+export type Step = Exclude<Verdict, { state: "acting" }> | { state: "acting"; message: string; actions: Action[] };
+
+export const READY: Step = { state: "ready", value: undefined };
+
+export function wait(message: string): Step {
+  return { state: "waiting", message };
+}
+
+/** Even a final failure has to stand for a moment: the watches of different kinds are not in step. */
+export function fail(message: string, graceMs = 2000): Step {
+  return { state: "failed", message, graceMs };
+}
+
+export function act(message: string, ...actions: Action[]): Step {
+  return { state: "acting", message, actions };
+}
+
+/** What the stack wants of one operator. */
+export interface Goal {
+  owner: string;
+  namespace: string;
+  package: string;
+  approval: Approval;
+  /** Only with Manual approval. */
+  pin?: Release | undefined;
+  trim: boolean;
+  /** The stack's other Manual operators in the namespace whose Subscriptions are up to date by now. */
+  alongside: string[];
+}
+
+/** What a wait has seen and done so far. OLM often says nothing, so its silence has to be timed. */
+export interface History {
+  /** For how long nothing of note has changed in the namespace. */
+  quietMs: number;
+  /** The same for all namespaces that are being waited for. A busy OLM takes minutes to get to each. */
+  idleMs: number;
+  /** Since this wait last did that. Infinite when it never has. */
+  sinceNudgeMs: number;
+  sinceRedeployMs: number;
+  /** The UIDs of plans that were there when the wait began, and so may rest on a catalog of the past. */
+  inherited: ReadonlySet<string | undefined>;
+}
+
+/** How long OLM is left to put something right by itself. */
+export const PATIENCE_MS = 2000;
+/** After this long a silence, an idle OLM has nothing more to say. */
+export const SILENCE_MS = 12_000;

@@ -1,0 +1,83 @@
+import { explainWorkload } from "../../kube/explain.ts";
+import { defineTask, type Memory, type TaskInputs } from "../../kube/task.ts";
+import type { Reader } from "../../kube/types.ts";
+import { ready, type Verdict } from "../../kube/verdict.ts";
+import type { View } from "../../kube/view.ts";
+import { CATALOG_SOURCE, OPERATOR_DEPLOYMENT, readScene, type Scene } from "../kinds.ts";
+import { csvsOfPackage, dependenciesOf } from "../rules/bundles.ts";
+import { catalogState } from "../rules/catalogs.ts";
+import { deploymentsOf } from "../rules/deployments.ts";
+import { unmetRequirements } from "../rules/health.ts";
+import { type Pulse, Timekeeper } from "../rules/history.ts";
+import { isApproved, judgeInstall } from "../rules/install.ts";
+import { type CatalogState, isServing } from "../rules/resolution.ts";
+import { trueCondition } from "../rules/standing.ts";
+import type { Goal } from "../rules/steps.ts";
+import { registryPods } from "./catalog.ts";
+import { toVerdict } from "./perform.ts";
+
+export type InstallInputs = Omit<Goal, "owner">;
+
+const pulses = new WeakMap<object, Pulse>();
+
+function timekeeperOf({ client }: View, memory: Memory): Timekeeper {
+  const pulse = pulses.get(client) ?? { at: 0 };
+  pulses.set(client, pulse);
+  if (!memory.has("timekeeper")) memory.set("timekeeper", new Timekeeper(pulse));
+  return memory.get("timekeeper") as Timekeeper;
+}
+
+/** Catalogs matter only to explain a failed resolution, and only those that its message may be about. */
+async function readCatalogs(read: Reader, { subscriptions }: Scene): Promise<CatalogState[]> {
+  const said = subscriptions.flatMap((each) => trueCondition(each, "ResolutionFailed")?.message ?? []).join("\n");
+  if (said === "") return [];
+  const named = (await read.list(CATALOG_SOURCE)).filter(
+    ({ metadata }) => said.includes(metadata.name) && said.includes(metadata.namespace ?? ""),
+  );
+  return Promise.all(
+    named.map(async (source) =>
+      catalogState(source, isServing(source) ? [] : await registryPods(read, source.metadata), Date.now()),
+    ),
+  );
+}
+
+async function judge(goal: Goal, read: View, memory: Memory, scene: Scene): Promise<Verdict> {
+  const deployments = await read.list(OPERATOR_DEPLOYMENT, { namespace: goal.namespace });
+  const catalogs = await readCatalogs(read, scene);
+  const timekeeper = timekeeperOf(read, memory);
+  const history = timekeeper.see(scene, catalogs, Date.now());
+  const step = judgeInstall(goal, { scene, deployments, catalogs, history });
+  return toVerdict(step, (action) => timekeeper.did(action, Date.now()));
+}
+
+async function explain({ namespace, package: name }: InstallInputs & TaskInputs, read: View): Promise<string[]> {
+  const scene = await readScene(read, namespace);
+  const all = await read.list(OPERATOR_DEPLOYMENT, { namespace });
+  const csvs = csvsOfPackage(scene, name).flatMap((csv) => [csv, ...dependenciesOf(scene, csv)]);
+  const deployments = [...new Set(csvs.flatMap((csv) => deploymentsOf(csv, all)))];
+  const pods = await Promise.all(deployments.map((deployment) => explainWorkload(read, deployment)));
+  return [...csvs.flatMap(unmetRequirements), ...pods.flat()];
+}
+
+/**
+ * Ends with the last approval that a Manual operator needs. Pulumi runs only a few waits at a time,
+ * and so an operator that is slow to start does not keep the others from being approved.
+ */
+export const InstallPlan = defineTask<InstallInputs>({
+  async judge(goal, read, memory) {
+    const scene = await readScene(read, goal.namespace);
+    return isApproved(goal, scene) ? ready() : judge(goal, read, memory, scene);
+  },
+  explain,
+  mustFinish: true,
+});
+
+/** Ends when the operator and its dependencies are healthy at the wanted version. */
+export const CsvWait = defineTask<InstallInputs, true>({
+  async judge(goal, read, memory) {
+    const verdict = await judge(goal, read, memory, await readScene(read, goal.namespace));
+    // The result names no CSV: an operator that upgrades itself would show as drift.
+    return verdict.state === "ready" ? ready(true) : verdict;
+  },
+  explain,
+});
