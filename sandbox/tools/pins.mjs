@@ -176,7 +176,7 @@ export const TOOLS = [
   },
   {
     name: "go",
-    version: GO,
+    version: "1.26",
     programs: ["go"],
     versionArgs: ["version"],
     accepts: ["1.26.6"],
