@@ -60,10 +60,6 @@ export function versionFindings({ plugin, ...versions }: Versions): Finding[] {
   return [refusal(message, "skip-minor")];
 }
 
-export function sameVersion(a: string, b: string): boolean {
-  return a.replace(/^v/, "") === b.replace(/^v/, "");
-}
-
 /** The tag of an image, if it is a version. */
 export function versionOfImage(image: string | undefined): string | undefined {
   return /:(v?\d+\.\d+\.\d+[\w.-]*)(@|$)/.exec(image ?? "")?.[1];

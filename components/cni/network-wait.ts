@@ -31,15 +31,17 @@ export async function explainUnready(read: Reader, workloads: Workload[]): Promi
 }
 
 /** The agents run on every node, and the cluster's DNS, the first thing to need them, is ready. */
+export async function judgeNetwork(read: Reader, agents: Ref): Promise<Verdict> {
+  const [daemonSet, dns] = await Promise.all([read.get(DAEMON_SET, agents), readDns(read)]);
+  const rollout = judgeAgents(daemonSet, agents);
+  if (rollout.state !== "ready") return rollout;
+  // DNS passes its progress deadline on any cluster that waits long for a network, so that is no failure here.
+  const behind = dns.map(judgeRollout).find((verdict) => verdict.state !== "ready");
+  return behind ? waiting(`cluster DNS: ${behind.message}`) : ready();
+}
+
 export const NetworkWait = defineTask<{ agents: Ref; revision: number }>({
-  async judge({ agents }, read) {
-    const [daemonSet, dns] = await Promise.all([read.get(DAEMON_SET, agents), readDns(read)]);
-    const rollout = judgeAgents(daemonSet, agents);
-    if (rollout.state !== "ready") return rollout;
-    // DNS passes its progress deadline on any cluster that waits long for a network, so that is no failure here.
-    const behind = dns.map(judgeRollout).find((verdict) => verdict.state !== "ready");
-    return behind ? waiting(`cluster DNS: ${behind.message}`) : ready();
-  },
+  judge: ({ agents }, read) => judgeNetwork(read, agents),
   async explain({ agents }, read) {
     const daemonSet = await read.get(DAEMON_SET, agents);
     return explainUnready(read, [...(daemonSet ? [daemonSet] : []), ...(await readDns(read))]);

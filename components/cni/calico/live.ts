@@ -1,17 +1,19 @@
+import parse from "semver/functions/parse.js";
 import { isMap, type Values, valueAt } from "../../common/values.ts";
 import { hasLabels, type Reader } from "../../kube/types.ts";
 import { type Verdict, waiting } from "../../kube/verdict.ts";
 import { CALICO_POOLS } from "../typed-keys.ts";
 import { COMPONENTS, DEFAULT, INSTALLATION, IP_POOL, TIGERA_STATUS, type TigeraObject } from "./kinds.ts";
+import { sameRange } from "./pools.ts";
 import { judgeCalico } from "./status-rules.ts";
 
 export interface LiveCalico {
   installation: TigeraObject | undefined;
   /** The pools as the Installation lists them. */
   listed: Values[];
-  /** The specs of the IPPools that the operator made. They outlive an Installation, and a bad edit of it. */
-  made: Values[];
-  /** Those that someone else made. */
+  /** The specs of the IPPools that the operator manages. They outlive an Installation, and a bad edit of it. */
+  inUse: Values[];
+  /** The IPPools that it leaves alone. */
   foreign: TigeraObject[];
   /** The components beside the Installation that are asked for. */
   components: Map<(typeof COMPONENTS)[number], TigeraObject>;
@@ -28,14 +30,20 @@ export async function readCalico(read: Reader): Promise<LiveCalico> {
     read.list(IP_POOL),
     readComponents(read),
   ]);
-  const isMade = (pool: TigeraObject) => hasLabels(pool, { "app.kubernetes.io/managed-by": "tigera-operator" });
-  return {
-    installation,
-    listed: [valueAt(installation?.spec, CALICO_POOLS.slice(1))].flat().filter(isMap),
-    made: pools.filter(isMade).map(({ spec = {} }) => spec),
-    foreign: pools.filter((pool) => !isMade(pool)),
-    components,
-  };
+  const listed = [valueAt(installation?.spec, CALICO_POOLS.slice(1))].flat().filter(isMap);
+  const isManaged = (pool: TigeraObject) =>
+    hasLabels(pool, { "app.kubernetes.io/managed-by": "tigera-operator" }) ||
+    listed.some((each) => sameRange(each, pool.spec ?? {}));
+  // Where Calico keeps its pools in another API, a working Installation has to speak for them.
+  const trusted = pools.length === 0 && installation?.status?.calicoVersion !== undefined;
+  const inUse = trusted ? listed : pools.filter(isManaged).map(({ spec = {} }) => spec);
+  return { installation, listed, inUse, foreign: pools.filter((pool) => !isManaged(pool)), components };
+}
+
+/** The components that are not running, of those that a chart of this version has. */
+export function absentComponents({ components }: LiveCalico, version?: string) {
+  const inChart = (since: string) => (parse(version)?.compare(since) ?? 0) >= 0;
+  return COMPONENTS.filter((component) => !components.has(component) && inChart(component.since));
 }
 
 export async function judgeLiveCalico(read: Reader, version?: string): Promise<Verdict> {

@@ -1,9 +1,9 @@
 // Whether Calico is ready. The chart holds only the operator, so Helm's view says nothing about the network.
 import { isDeepStrictEqual } from "node:util";
 import { isMap, type Values, valueAt } from "../../common/values.ts";
+import { sameVersion } from "../../helm/takeover.ts";
 import type { Condition } from "../../kube/types.ts";
 import { failed, ready, type Verdict, waiting } from "../../kube/verdict.ts";
-import { sameVersion } from "../change-rules.ts";
 import { CALICO_POOLS } from "../typed-keys.ts";
 import type { TigeraObject } from "./kinds.ts";
 import { sameRange } from "./pools.ts";

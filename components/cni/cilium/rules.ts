@@ -1,11 +1,15 @@
 // Cilium's address plan and what is fixed about it, from Helm values and from the agents' live ConfigMap.
-import type { Finding } from "../../common/findings.ts";
+import { type Finding, refusal } from "../../common/findings.ts";
 import { type Values, valueAt } from "../../common/values.ts";
 import type { AddressPlan, Pool } from "../address-rules.ts";
 import { fixedPools, fixedSetting } from "../change-rules.ts";
 import { FAMILIES, type Family, parseCidrs } from "../cidr.ts";
 import { ciliumPool, isOpaque } from "../typed-keys.ts";
+import { some } from "../words.ts";
 import { isOff, isOn } from "./values.ts";
+
+export const CILIUM_AGENT = "cilium";
+export const CILIUM_CONFIG = "cilium-config";
 
 export interface CiliumPlan extends AddressPlan {
   ipam: string | undefined;
@@ -58,4 +62,14 @@ export function ciliumChanges(live: CiliumPlan, wanted: CiliumPlan): Finding[] {
     return fixedSetting("Cilium's IPAM mode", live.ipam, wanted.ipam, `set ${key} to ${live.ipam}${pool}`);
   }
   return fixedPools("Cilium's", live.pools, wanted.pools, ({ range }) => `values.${maskKey(range.family).join(".")}`);
+}
+
+/** Without a Helm release nothing records the values that a running Cilium was made with, so its config must tell. */
+export function changedByAdoption(live: Record<string, string>, wanted: Record<string, unknown>): Finding[] {
+  const changed = Object.keys(wanted).filter((key) => key in live && live[key] !== String(wanted[key] ?? ""));
+  if (changed.length === 0) return [];
+  const message =
+    `Adopting this Cilium would change ${some(changed)} in its ${CILIUM_CONFIG}. ` +
+    "Give the values that it was rendered with.";
+  return [refusal(message, "adopt-changes")];
 }

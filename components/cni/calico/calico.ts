@@ -1,0 +1,52 @@
+import * as pulumi from "@pulumi/pulumi";
+import { KeelsonResource } from "../../common/dynamic.ts";
+import type { Scope } from "../../common/scope.ts";
+import { isMap, type Values, valueAt } from "../../common/values.ts";
+import { installChart } from "../../helm/install.ts";
+import { type Target, targetOf } from "../inspect.ts";
+import type { PluginParts } from "../plugin.ts";
+import type { CniSpec } from "../schema.ts";
+import { inspectCalico } from "./inspect.ts";
+import { CALICO_AGENT, DEFAULT } from "./kinds.ts";
+import { calicoValues } from "./pools.ts";
+
+/** The part of the Installation's spec that the config states, and that the chart passes on as it is. */
+function statedSpec({ installation, imagePullSecrets }: Values): Values {
+  const rewritten = ["enabled", ...(imagePullSecrets ? ["imagePullSecrets"] : [])];
+  return Object.fromEntries(
+    Object.entries(isMap(installation) ? installation : {}).filter(([key]) => !rewritten.includes(key)),
+  );
+}
+
+/** A released chart bears the version of the Calico that its operator installs. */
+function expectedVersion({ source, args }: Target): string | undefined {
+  const ownOperator = valueAt(args.values, ["tigeraOperator", "version"]) !== undefined;
+  return !ownOperator && /^v?3\.\d+\.\d+$/.test(source.version) ? source.version : undefined;
+}
+
+export class Calico extends pulumi.ComponentResource {
+  readonly parts: PluginParts;
+
+  constructor(outer: Scope, spec: CniSpec) {
+    super("keelson:index:Calico", outer.childName("calico"), {}, { parent: outer.parent });
+    const scope = outer.within(this);
+    const target = targetOf(scope, spec, calicoValues(spec));
+    const task = (kind: string, inputs: object, opts: pulumi.CustomResourceOptions) =>
+      new KeelsonResource(scope, "cni", kind, DEFAULT.name, inputs, opts);
+
+    const inspected = scope.inspect((look) => inspectCalico(look, target));
+    const crds = task("CalicoCrds", { packed: inspected.then((found) => found?.packed) }, { hideDiffs: ["packed"] });
+    const upgradeBecause = inspected.then((found) => found?.upgradeBecause);
+    const { version, revision, release, ready } = installChart(scope, {
+      ...target.args,
+      upgradeBecause,
+      dependsOn: [crds],
+    });
+    const teardown = task("CalicoTeardown", {}, { dependsOn: [release] });
+    const awaited = { stated: statedSpec(target.args.values), version: expectedVersion(target), revision };
+    const running = task("CalicoWait", awaited, { dependsOn: [teardown, ready] });
+
+    this.parts = { version, revision, agents: CALICO_AGENT, last: [running] };
+    this.registerOutputs({});
+  }
+}

@@ -1,0 +1,99 @@
+import { isDeepStrictEqual } from "node:util";
+import { notice, refusal } from "../../common/findings.ts";
+import { mergeValues, type Values } from "../../common/values.ts";
+import { rendererFor } from "../../helm/plan.ts";
+import { type ChartObject, type LiveRelease, readRelease } from "../../helm/records.ts";
+import type { Look } from "../../kube/cluster.ts";
+import { CONFIG_MAP, DAEMON_SET, NODE, SECRET } from "../../kube/kinds.ts";
+import { refText } from "../../kube/types.ts";
+import { versionOfImage } from "../change-rules.ts";
+import { configMapIn, effectiveValues, inspectNetwork, renderIfChanged, restore, type Target } from "../inspect.ts";
+import { DEFAULTS } from "../schema.ts";
+import { type Fit, fitApiServer, fitHubble, fitOperator, fitRestarts, joinFits } from "./fit.ts";
+import { chartMakesSecret, expiryFindings, HUBBLE_SECRET, repairReason } from "./hubble-rules.ts";
+import { CILIUM_AGENT, CILIUM_CONFIG, changedByAdoption, ciliumChanges, ciliumPlan, liveCiliumPlan } from "./rules.ts";
+import { ciliumDefaults } from "./values.ts";
+
+export interface CiliumFindings {
+  defaults: Values;
+  /** What the stated values need in order to take effect. */
+  implied: Values;
+  repairsSecret: boolean;
+  upgradeBecause: string | undefined;
+}
+
+const hasHubbleSecret = (objects: ChartObject[] = []): boolean =>
+  objects.some(({ kind, metadata }) => kind === "Secret" && metadata.name === HUBBLE_SECRET);
+
+async function fitToCluster(look: Look, { spec, args }: Target, live: Values | undefined): Promise<Fit> {
+  const nodes = await look.list(NODE);
+  const fits = [fitOperator(args.values, live, nodes), fitHubble(args.values, live, nodes)];
+  if (spec.preset === "kubeadm") {
+    const clusterInfo = await look.get(CONFIG_MAP, { namespace: "kube-public", name: "cluster-info" });
+    fits.push(fitApiServer(args.values, clusterInfo?.data?.kubeconfig));
+  }
+  return joinFits({ defaults: ciliumDefaults(spec), findings: [] }, ...fits);
+}
+
+/** Whether the Secret is to be deleted, and whether it is gone already. */
+async function inspectHubble(look: Look, target: Target, defaults: Values, release: LiveRelease | undefined) {
+  const { scope, spec, args, source } = target;
+  const ref = { namespace: args.namespace, name: HUBBLE_SECRET };
+  const title = `Secret ${refText(ref)}`;
+  if (!chartMakesSecret(effectiveValues(target, defaults))) return { repairs: false, missing: [] };
+  const secret = await look.get(SECRET, ref);
+  if (secret === undefined) return { repairs: false, missing: hasHubbleSecret(release?.objects) ? [title] : [] };
+  const mode = spec.hubbleSecretRepair ?? DEFAULTS.hubbleSecretRepair;
+  const dying = mode !== "off" && secret.metadata.deletionTimestamp !== undefined;
+  const reason = dying ? "its deletion has begun" : repairReason(secret, mode);
+  if (reason === undefined) {
+    look.report(...expiryFindings(secret, Date.now()));
+    return { repairs: false, missing: [] };
+  }
+  // Rendering now shows that the upgrade can run, and that it will bring the Secret back.
+  const objects = await rendererFor(look, scope, args, source)(mergeValues(defaults, args.values));
+  const cure = "Correct chart or values, or set hubbleSecretRepair to off.";
+  if (objects === undefined ? !hasHubbleSecret(release?.objects) : !hasHubbleSecret(objects))
+    look.report(refusal(`${title} needs a repair, since ${reason}, but the chart may not recreate it. ${cure}`));
+  else look.report(notice("repair", `${title} will be deleted, since ${reason}, and recreated by the same run.`));
+  return { repairs: true, missing: [] };
+}
+
+export async function inspectCilium(look: Look, target: Target): Promise<CiliumFindings> {
+  const { spec, args } = target;
+  const agents = { namespace: args.namespace, name: CILIUM_AGENT };
+  const [release, daemonSet, config] = await Promise.all([
+    readRelease(look, target.release),
+    look.get(DAEMON_SET, agents),
+    look.get(CONFIG_MAP, { namespace: args.namespace, name: CILIUM_CONFIG }),
+  ]);
+  const liveValues = release?.values ?? (daemonSet && {});
+  const { defaults, findings } = await fitToCluster(look, target, liveValues);
+  look.report(...findings);
+
+  const plan = ciliumPlan(effectiveValues(target, defaults), spec.podCidr);
+  const livePlan = config && liveCiliumPlan(config.data ?? {});
+  if (livePlan) look.report(...ciliumChanges(livePlan, plan));
+  const runningVersion = versionOfImage(daemonSet?.spec.template.spec.containers[0]?.image)?.replace(/^v/, "");
+  const missing = await inspectNetwork(look, target, { plan, livePlan, release, runningVersion, agents });
+
+  const asLive = mergeValues(defaults, fitRestarts(args.values, liveValues, () => false).defaults);
+  const rendered = liveValues && (await renderIfChanged(look, target, asLive, release));
+  const wantedConfig = configMapIn(rendered, CILIUM_CONFIG);
+  const adoption = release ? [] : changedByAdoption(config?.data ?? {}, wantedConfig ?? {});
+  const changes = (name: string) =>
+    release
+      ? rendered !== undefined && !isDeepStrictEqual(configMapIn(rendered, name), configMapIn(release.objects, name))
+      : adoption.length > 0;
+  const restarts = fitRestarts(args.values, liveValues, changes);
+  look.report(...adoption, ...restarts.findings);
+
+  const hubble = await inspectHubble(look, target, defaults, release);
+  const restoring = restore(look, [...missing, ...hubble.missing]);
+  return {
+    defaults,
+    implied: restarts.defaults,
+    repairsSecret: hubble.repairs,
+    upgradeBecause: hubble.repairs ? `${HUBBLE_SECRET} is repaired` : restoring,
+  };
+}

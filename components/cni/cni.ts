@@ -1,0 +1,36 @@
+import * as pulumi from "@pulumi/pulumi";
+import type { z } from "zod";
+import { KeelsonResource } from "../common/dynamic.ts";
+import { parseArgs } from "../common/parse.ts";
+import { Scope } from "../common/scope.ts";
+import { Calico } from "./calico/calico.ts";
+import { Cilium } from "./cilium/cilium.ts";
+import { Flannel } from "./flannel/flannel.ts";
+import { cniSchema, type Plugin } from "./schema.ts";
+
+/** The keys of `keelson:cni`. */
+export type CniArgs = z.input<typeof cniSchema>;
+
+const KEY = "keelson:cni";
+const CHILDREN = { cilium: Cilium, calico: Calico, flannel: Flannel };
+
+/** The pod network. It is ready once its agents run on every node and the cluster's DNS is up. */
+export class Cni extends pulumi.ComponentResource {
+  readonly plugin: pulumi.Output<Plugin>;
+  /** The chart's version. */
+  readonly version: pulumi.Output<string>;
+
+  constructor(name: string, args: CniArgs, opts?: pulumi.ComponentResourceOptions) {
+    const spec = parseArgs(cniSchema, args, KEY);
+    super("keelson:index:Cni", name, {}, opts);
+    const scope = new Scope(this, { name, key: KEY, spec, opts, keepByDefault: true });
+    const { version, revision, agents, last } = new CHILDREN[spec.plugin](scope, spec).parts;
+    scope.readyWhen(
+      new KeelsonResource(scope, "cni", "NetworkWait", "network", { agents, revision }, { dependsOn: last }),
+    );
+
+    this.plugin = pulumi.output(spec.plugin);
+    this.version = version;
+    this.registerOutputs({ plugin: this.plugin, version });
+  }
+}
