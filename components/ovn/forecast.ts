@@ -1,4 +1,5 @@
 // What the preview says of the controllers: what is pulled, which DaemonSets go, and how the nodes restart.
+import { isDeepStrictEqual } from "node:util";
 import { type Finding, notice, refusal, warning } from "../common/findings.ts";
 import { durationMs } from "../common/schema.ts";
 import type { Node } from "../kube/kinds.ts";
@@ -13,6 +14,10 @@ function paceOf({ spec }: Workload): string {
   if (spec.updateStrategy?.type === "OnDelete") return "each when you delete its pod";
   const most = String(spec.updateStrategy?.rollingUpdate?.maxUnavailable ?? 1);
   return most === "1" ? "one node at a time" : `up to ${most} at a time`;
+}
+
+function restart(count: number, pace: string): Finding {
+  return notice("restart", `The OVN controller will restart on ${counted(count, "node")}, ${pace}.`);
 }
 
 /** A rollout counts a dead node's pod as the one that may be down, and so never starts on the others. */
@@ -41,12 +46,10 @@ function migration(situation: Situation, plan: Handover, successors: [Workload, 
   if (plan.redundant) return [notice("delete", `${old} will be deleted: no node depends on them for its controller.`)];
 
   const count = nodesOf(pods).length;
-  const restart = (pace: string): Finding =>
-    notice("restart", `The OVN controller will restart on ${counted(count, "node")}, ${pace}.`);
   if (recreate) {
     return [
       notice("delete", `${old} will be deleted${outgoing.length > 0 ? " with the pods" : ""} (migration: recreate).`),
-      restart("all at once: they have no controller until the new pods are ready"),
+      restart(count, "all at once: they have no controller until the new pods are ready"),
       ...stalls(situation, plan),
     ];
   }
@@ -55,10 +58,23 @@ function migration(situation: Situation, plan: Handover, successors: [Workload, 
     outgoing.length > 0
       ? notice("delete", `${old} will be deleted without the pods; ${adoption}.`)
       : notice("repair", `An earlier migration did not finish; ${adoption}.`),
-    restart(paceOf(successors[0])),
+    restart(count, paceOf(successors[0])),
     ...stalls(situation, plan),
     ...outlastsTimeout(situation, successors[0], count),
   ];
+}
+
+/** An upgrade that keeps the DaemonSets restarts the pods of those whose template it changes. */
+function upgrade({ installed, controllers }: Situation, wanted: Workload[]): Finding[] {
+  const before = controllerSetsOf(installed);
+  return wanted.flatMap((set) => {
+    const isNamed = ({ metadata }: Workload): boolean => metadata.name === set.metadata.name;
+    const count = controllers.daemonSets.find(isNamed)?.status?.desiredNumberScheduled ?? 0;
+    const template = before.find(isNamed)?.spec.template;
+    return template && count > 0 && !isDeepStrictEqual(template, set.spec.template)
+      ? [restart(count, paceOf(set))]
+      : [];
+  });
 }
 
 function nodesToPullOn(pulls: Controller[], nodes: Node[]): Node[] {
@@ -86,11 +102,11 @@ export function forecast(situation: Situation, outdated: Pod[]): Finding[] {
   const wanted = [first, ...more].map((set) => controllerOf(set));
   const plan = planHandover(wanted, situation.controllers);
   const repair =
-    `${counted(outdated.length, "old controller pod")} are counted as up to date by the DaemonSet that adopted them. ` +
+    `The controller's DaemonSet counts ${counted(outdated.length, "old pod")} as up to date, and would keep them for ever. ` +
     `They will be replaced, ${paceOf(first)}.`;
   return [
     ...pulling(situation, wanted),
-    ...(plan ? migration(situation, plan, [first, ...more]) : []),
+    ...(plan ? migration(situation, plan, [first, ...more]) : upgrade(situation, [first, ...more])),
     ...(outdated.length > 0 ? [notice("repair", repair)] : []),
   ];
 }

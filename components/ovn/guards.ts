@@ -21,6 +21,8 @@ import { counted, listed } from "./wording.ts";
 export interface Situation {
   spec: Pick<OvnSpec, "release" | "namespace" | "migration" | "prePull" | "timeout" | "wait">;
   rendered: KubeObject[];
+  /** The objects of the last revision that Helm completed. */
+  installed: KubeObject[];
   controllers: LiveControllers;
   /** The StatefulSets and Deployments of the namespace, and the DaemonSets of all namespaces. */
   workloads: Workload[];

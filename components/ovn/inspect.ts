@@ -39,14 +39,16 @@ export async function inspectOvn(
   rendered: KubeObject[],
 ): Promise<Finding[]> {
   const { namespace } = spec;
-  const [controllers, nodes, ...workloads] = await Promise.all([
+  const [deployed, controllers, nodes, ...workloads] = await Promise.all([
+    readDeployed(read, { namespace, name: spec.release }),
     readControllers(read, namespace),
     read.list(NODE),
     read.list(DAEMON_SET),
     read.list(STATEFUL_SET, { namespace }),
     read.list(DEPLOYMENT, { namespace }),
   ]);
-  const situation = { spec, rendered, controllers, nodes, workloads: workloadsOf(workloads.flat()) };
+  const installed = deployed?.objects ?? [];
+  const situation = { spec, rendered, installed, controllers, nodes, workloads: workloadsOf(workloads.flat()) };
   const [outdated, prerequisites] = await Promise.all([
     readOutdatedPods(read, controllers),
     missingPrerequisites(read, situation),

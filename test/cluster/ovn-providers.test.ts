@@ -111,7 +111,10 @@ describe("OVN's providers", { concurrency: true }, () => {
     );
     assert.deepEqual(uids(await controllerPods(sandbox, "trap")), uids(old));
     const findings = await inspectOvn(await connect(wait.connection), ovnSchema.parse({ namespace: "trap" }), sets);
-    assert.match(findings.find(({ topic }) => topic === "repair").message, /4 old controller pods.*one node at a time/);
+    assert.match(
+      findings.find(({ topic }) => topic === "repair").message,
+      /counts 4 old pods as up to date.*one node at a time/,
+    );
     assert.equal(await changes(ControllerWait, wait), true);
     await finish();
     assert.deepEqual(await watch.stop(), { nodesWithout: 1, onOneNode: 1 });

@@ -91,3 +91,14 @@ export function middleChart(sandbox: Sandbox) {
   edit("Chart.yaml", "1.1.0", "0.1.15");
   return chart;
 }
+
+/** What would show that something was touched: the UID and generation of every workload and pod of the namespace. */
+export async function fingerprint(sandbox: Sandbox, namespace = "openstack") {
+  const kinds = ["daemonset", "statefulset", "deployment", "pod"];
+  const objects = (await Promise.all(kinds.map((kind) => sandbox.get(kind, undefined, namespace)))).flat();
+  return objects.map(({ metadata }) => `${metadata.name} ${metadata.uid} ${metadata.generation}`);
+}
+
+/** Waits until Helm's workloads have all their pods, so that a fingerprint stays as it is. */
+export const settled = (sandbox: Sandbox, pods: number, namespace = "openstack") =>
+  eventually(async () => (await sandbox.get("pod", undefined, namespace)).filter(isReady).length === pods);

@@ -18,9 +18,16 @@ import {
 const NOTHING = { daemonSets: [], pods: [] };
 const FIVE = [1, 2, 3, 4, 5].map((number) => node(number));
 
-function findings({ config = {}, rendered = generation(3), live = NOTHING, others = [], nodes = FIVE }) {
+function findings({
+  config = {},
+  rendered = generation(3),
+  installed = [],
+  live = NOTHING,
+  others = [],
+  nodes = FIVE,
+}) {
   const workloads = [...live.daemonSets, ...others];
-  const situation = { spec: ovnSchema.parse(config), rendered, controllers: live, workloads, nodes };
+  const situation = { spec: ovnSchema.parse(config), rendered, installed, controllers: live, workloads, nodes };
   return [...guard(situation), ...forecast(situation, [])];
 }
 
@@ -57,6 +64,14 @@ test("the preview says what is pulled, which DaemonSets go, and how the nodes re
     "restart: The OVN controller will restart on 5 nodes, all at once: they have no controller until the new pods are ready.",
   ]);
   assert.deepEqual(findings({ live: liveGeneration(3, { image: NEW_IMAGE }), config: { migration: "recreate" } }), []);
+});
+
+test("an upgrade announces a restart when it changes the pods' template", () => {
+  const upgrade = { live: liveGeneration(3, { image: NEW_IMAGE }), installed: generation(3) };
+  assert.deepEqual(notices(upgrade), []);
+  assert.deepEqual(notices({ ...upgrade, rendered: generation(3, { pod: { hostPID: true } }) }), [
+    "restart: The OVN controller will restart on 5 nodes, one node at a time.",
+  ]);
 });
 
 test("a migration that was cut short is announced as a repair", () => {

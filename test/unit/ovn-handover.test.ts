@@ -72,9 +72,7 @@ function handOver(from, to, cuts) {
 
 for (const [modes, survivors] of [[["rolling"], 5], [["recreate"], 0], [["rolling", "recreate"]]]) {
   test(`wherever runs are cut short, the handover ends with the way clear: ${modes.join(" and ")}`, () => {
-    const cut = 
-      fc.record({ count: fc.integer({ min: 1, max: 5 }), migration: fc.constantFrom(...modes) }),
-    ;
+    const cut = fc.record({ count: fc.integer({ min: 1, max: 5 }), migration: fc.constantFrom(...modes) });
     const cuts = fc.array(cut, { minLength: 50, maxLength: 50 });
     fc.assert(
       fc.property(fc.constantFrom([1, 2], [1, 3], [2, 3]), cuts, ([from, to], drawn) => {
@@ -127,5 +125,7 @@ test("counters that say all is well do not make the controllers ready", () => {
   live.pods[1].status.conditions = [];
   assert.match(judgeControllers(live, []).message, /not ready: ovn-controller-default-node-2/);
   live.pods[2].metadata.ownerReferences = [];
+  assert.match(judgeControllers(live, []).message, /on node-3 are being adopted/);
+  live.pods[2].metadata.labels.release_group = "other";
   assert.match(judgeControllers(live, []).message, /No DaemonSet owns the controller pods on node-3/);
 });
