@@ -1,3 +1,4 @@
 import { buildPlatform } from "./components/stack/platform.ts";
 
-export const { clusterId, cni, ovn, operators } = buildPlatform();
+/** The stack's outputs. */
+export default buildPlatform();

@@ -18,7 +18,7 @@ export default async function main() {
   }
   process.prependListener("uncaughtException", printPlainly).prependListener("unhandledRejection", printPlainly);
   try {
-    return { ...(await import("./index.ts")) };
+    return (await import("./index.ts")).default;
   } catch (error) {
     printPlainly(error);
     throw error;
