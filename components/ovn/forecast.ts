@@ -8,7 +8,7 @@ import { guarded, type Situation } from "./guards.ts";
 import { type Handover, obstacleText, planHandover } from "./handover-rules.ts";
 import { fitsNode, isNodeReady } from "./placement.ts";
 import { pullsNeeded } from "./pull-rules.ts";
-import { counted, daemonSetsText, listed } from "./wording.ts";
+import { counted, daemonSetsText, listed, shortImage } from "./wording.ts";
 
 function paceOf({ spec }: Workload): string {
   if (spec.updateStrategy?.type === "OnDelete") return "each when you delete its pod";
@@ -86,7 +86,7 @@ function pulling({ spec: { prePull }, controllers, nodes }: Situation, wanted: C
   if (pulls.length === 0 || prePull.via === "off") return [];
   const targets = nodesToPullOn(pulls, nodes);
   const where = prePull.hosts ? `${counted(prePull.hosts.length, "host")} over SSH` : counted(targets.length, "node");
-  const images = [...new Set(pulls.flatMap((pull) => pull.images))];
+  const images = [...new Set(pulls.flatMap((pull) => pull.images).map(shortImage))];
   const findings = [notice("release", `First pulls ${images.join(", ")} on ${where}.`)];
   if (prePull.hosts && prePull.hosts.length < targets.length) {
     const short = `prePull.hosts lists ${counted(prePull.hosts.length, "host")}, but the controller runs on ${targets.length} nodes`;

@@ -13,7 +13,7 @@ import {
   pullProgress,
   pullsNeeded,
 } from "./pull-rules.ts";
-import { daemonSetsText, listed } from "./wording.ts";
+import { daemonSetsText, listed, shortImage } from "./wording.ts";
 import { removeAll } from "./writes.ts";
 
 export interface PrePullInputs {
@@ -81,7 +81,7 @@ export const PrePull = defineTask<PrePullInputs>({
     if (wanted.length === 0) return outcome ?? ready();
     const absent = wanted.filter((set) => !isIn(live, set));
     if (absent.length > 0) {
-      const images = listed([...new Set(needed.flatMap((pull) => pull.images))]);
+      const images = listed([...new Set(needed.flatMap((pull) => pull.images).map(shortImage))]);
       return acting(`Pulling ${images}`, (client) => Promise.all(absent.map((set) => client.create(DAEMON_SET, set))));
     }
 

@@ -17,3 +17,8 @@ export function listed(items: (string | KubeObject)[]): string {
 export function daemonSetsText(daemonSets: (string | KubeObject)[]): string {
   return `DaemonSet${daemonSets.length === 1 ? "" : "s"} ${listed(daemonSets)}`;
 }
+
+/** An image with its digest cut to the length that people compare. */
+export function shortImage(image: string): string {
+  return image.replace(/(@sha256:\w{12})\w+$/, "$1…");
+}
