@@ -10,6 +10,7 @@ import { workloadKind } from "../kube/kinds.ts";
 import { checkOwner } from "../kube/ownership.ts";
 import type { Reader } from "../kube/types.ts";
 import { localChart } from "./chart.ts";
+import { forecastRelease } from "./forecast.ts";
 import type { GroundworkOrders } from "./groundwork.ts";
 import { judgeNulls, withoutNulls } from "./nulls.ts";
 import {
@@ -37,10 +38,14 @@ export interface ChartArgs {
   defaults?: Values | ((read: Reader) => Promise<Values>);
   /** All that the user stated. */
   values: Values;
+  /** What follows from the stated values, and so counts as stated. It lies between the defaults and them. */
+  implied?: () => Promise<Values>;
   /** Merged on top when the chart is rendered ahead, for charts that fail without `lookup`. */
   renderValues?: Values;
   /** Objects that a repair deletes before the release, so there is nothing to adopt. */
   replacing?: (read: Reader) => Promise<Omit<ObjectRef, "apiVersion">[]>;
+  /** Objects whose deletion or restart the add-on carries out and announces itself. */
+  announced?: (object: ChartObject) => boolean;
 }
 
 /** The chart that is to be installed. */
@@ -145,10 +150,11 @@ export async function inspectRelease(look: Look, scope: Scope, args: ChartArgs, 
   const ref = { namespace: args.namespace, name: args.release };
   const live = await readRelease(look, ref);
   const defaults = typeof args.defaults === "function" ? await args.defaults(look) : (args.defaults ?? {});
-  const merged = mergeValues(defaults, args.values);
+  const stated = mergeValues(await args.implied?.(), args.values);
+  const merged = mergeValues(defaults, stated);
   const values = withoutNulls(merged);
   const versionStated = (args.chart.path ?? args.chart.version) !== undefined;
-  const wanted = { chartName: source.name, version: source.version, versionStated, defaults, stated: args.values };
+  const wanted = { chartName: source.name, version: source.version, versionStated, defaults, stated };
   const adopting = live !== undefined && (await inspectOwnership(look, scope, ref, wanted));
   if (live) look.report(...judgeUnfinished(live));
 
@@ -172,6 +178,12 @@ export async function inspectRelease(look: Look, scope: Scope, args: ChartArgs, 
   look.report(...(await judgeNulls(merged, args.namespace, render)));
   const objects = unchanged ? undefined : await render(values);
   const unmarked = objects ? await findUnmarked(look, args, objects, live) : [];
+  if (objects) {
+    const renderAny = (chart: ChartSpec, given: Values, attempt?: number) =>
+      renderChart(scope, { ...args, chart, attempt, values: mergeValues(given, args.renderValues) });
+    const upcoming = { release: ref, source, values, objects, announced: args.announced, render: renderAny };
+    look.report(...(await forecastRelease(look, upcoming)));
+  }
   const unfinished = live && isUnfinished(live) ? live.revision : undefined;
   return {
     live,

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import { type Finding, notice, refusal } from "../common/findings.ts";
 import { contains, valueAt } from "../common/values.ts";
 import { workloadKind } from "../kube/kinds.ts";
@@ -43,7 +42,8 @@ function judgeOne(rendered: ChartObject, live: KubeObject, release: ReleaseRef):
   }
   if (!workloadKind(rendered)) return [];
   const [wanted, actual] = [rendered, live].map((object) => valueAt(object, ["spec", "selector"]));
-  if (!isDeepStrictEqual(wanted, actual)) {
+  // Helm removes nothing from an object that it adopts, so a selector with more keys stays as it is.
+  if (!contains(actual, wanted)) {
     const cure =
       "Set values that make them equal, or delete it with --cascade=orphan so that the chart's takes over its pods.";
     return [

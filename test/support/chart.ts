@@ -40,7 +40,10 @@ export function chartFiles(directory, { name = "web", version = "1.0.0", values 
 
 /** A namespaced kind of group example.com that holds anything, and has a status. */
 export function crdFor(kind, { group = "example.com", versions = ["v1"], scope = "Namespaced" } = {}) {
-  const plural = `${kind.toLowerCase().replace(/y$/, "ie").replace(/s$/, "se")}s`;
+  const plural = `${kind
+    .toLowerCase()
+    .replace(/(?<![aeiou])y$/, "ie")
+    .replace(/s$/, "se")}s`;
   const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
   return {
     apiVersion: "apiextensions.k8s.io/v1",
