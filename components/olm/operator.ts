@@ -11,11 +11,11 @@ import { CSV, type Csv, SUBSCRIPTION } from "./kinds.ts";
 import { OperatorNamespace } from "./namespace.ts";
 import { type Inspected, rosterOf } from "./roster.ts";
 import { isSucceeded } from "./rules/health.ts";
-import { type Intent, statedRelease, type Wish } from "./rules/intent.ts";
+import { goalOf, type Intent, type Wish } from "./rules/intent.ts";
 import { MARKS } from "./rules/marks.ts";
 import { subscriptionsTo } from "./rules/standing.ts";
 import { subscriptionName } from "./rules/takeover.ts";
-import { approvalOf, DEFAULT_SHARED_PLANS, operatorSchema } from "./schema.ts";
+import { approvalOf, operatorSchema } from "./schema.ts";
 import { settled, turnsOf } from "./turns.ts";
 
 export type { OperatorArgs };
@@ -128,20 +128,9 @@ interface Subscribed {
 function awaitInstall(scope: Scope, wish: Wish, { intent, subscription, doubtful }: Subscribed): KeelsonResource<true> {
   const { spec, depth } = wish;
   const manual = approvalOf(spec) === "Manual";
-  const alongside = intent.then(() =>
-    rosterOf(scope.cluster)
-      .wishesIn(spec.namespace)
-      .filter((other) => other !== wish && other.depth <= depth && approvalOf(other.spec) === "Manual")
-      .map((other) => other.package)
-      .sort(),
-  );
   const inputs = {
-    namespace: spec.namespace,
-    package: wish.package,
-    approval: approvalOf(spec),
-    pin: manual ? statedRelease(spec) : undefined,
-    trim: (spec.sharedPlans ?? DEFAULT_SHARED_PLANS) === "trim",
-    alongside,
+    ...goalOf(wish, []),
+    alongside: intent.then(() => goalOf(wish, rosterOf(scope.cluster).wishesIn(spec.namespace)).alongside),
     revision: {
       uid: subscription.uid,
       generation: subscription.generation,

@@ -11,7 +11,7 @@ export const WAYS_OUT =
 export function pinOf(goal: Goal, subscription: Subscription): Release | undefined {
   const recorded = marksOf(subscription).pin;
   if (subscription.spec.name !== goal.package) return recorded;
-  return goal.pin?.csv !== undefined && goal.pin.csv === recorded?.csv ? recorded : goal.pin;
+  return isSameRelease(goal.pin, recorded) ? recorded : goal.pin;
 }
 
 export function downgradeText(name: string, installed: Release, pin: Release): string {

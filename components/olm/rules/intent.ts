@@ -2,11 +2,12 @@ import { isDeferred } from "../../common/secret.ts";
 import { revealed, settingsOf, someLeaf, type Values, valueAt } from "../../common/values.ts";
 import type { Workload } from "../../kube/kinds.ts";
 import type { Channel, Csv, Scene, Subscription, SubscriptionSpec } from "../kinds.ts";
-import { approvalOf, type OperatorSpec } from "../schema.ts";
+import { approvalOf, DEFAULT_SHARED_PLANS, type OperatorSpec } from "../schema.ts";
 import { deploymentsOf, holds, isBlank } from "./deployments.ts";
 import { type Change, COMPLETED, changeBefore, type Marks, marksOf } from "./marks.ts";
 import { channelOf, headOf, lookUp, manifestOf, type Source } from "./offers.ts";
 import { isManual, isOwnedBy, isWaiting, newestCsv, pendingCsv, plansWith, subscriptionsTo } from "./standing.ts";
+import type { Goal } from "./steps.ts";
 import { isBelow, isSameRelease, type Release, releaseOf } from "./versions.ts";
 
 /** One operator of the stack. */
@@ -38,6 +39,22 @@ export interface Intent {
 
 export function statedRelease({ csv, version }: OperatorSpec): Release | undefined {
   return csv === undefined && version === undefined ? undefined : { csv, version };
+}
+
+/** What the waits are told of a wish. `peers` are the stack's operators in its namespace. */
+export function goalOf(wish: Wish, peers: Wish[]): Goal {
+  const { owner, spec, depth } = wish;
+  const approval = approvalOf(spec);
+  const alongside = peers.filter((peer) => peer !== wish && peer.depth <= depth && approvalOf(peer.spec) === "Manual");
+  return {
+    owner,
+    namespace: spec.namespace,
+    package: wish.package,
+    approval,
+    pin: approval === "Manual" ? statedRelease(spec) : undefined,
+    trim: (spec.sharedPlans ?? DEFAULT_SHARED_PLANS) === "trim",
+    alongside: alongside.map((peer) => peer.package).sort(),
+  };
 }
 
 /** A default is chosen once. A live Subscription that names no channel is left that way. */
