@@ -7,4 +7,12 @@ export const COMMANDS: Record<string, { summary: string; load: () => Promise<{ c
     summary: "Print a stack file for the playbooks' variables",
     load: () => import("./import/ansible/command.ts"),
   },
+  "import cluster": {
+    summary: "Print a stack file for what runs on a cluster",
+    load: () => import("./import/cluster/command.ts"),
+  },
+  status: {
+    summary: "Show each add-on's health, version and waiting upgrade",
+    load: () => import("./status/command.ts"),
+  },
 };

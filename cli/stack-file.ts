@@ -11,13 +11,6 @@ import { findProject, type Project, projectDefaults, readPulumiFile, shown } fro
 
 const TOP_KEYS = ["config", "environment", "secretsprovider", "encryptionsalt", "encryptedkey"];
 
-export interface StackFile extends Resolved {
-  project: Project;
-  document: Sourced<Values>;
-  /** Every key of the config by its full name, as written. */
-  config: Values;
-}
-
 function configOf(document: Sourced<Values>, faults: Fault[]): Sourced<Values> {
   const fault = (key: string, message: string): void => {
     faults.push({ path: [key], message, place: document.locate([key], "key")?.place });
@@ -69,23 +62,50 @@ export function fromHere(fault: Fault, directory: string): Fault {
     : fault;
 }
 
-/** Reads a stack file as the Pulumi CLI and the program would between them. Throws one ConfigError. */
-export function readStackFile(file: string, statedProject?: string): StackFile {
+interface Opened {
+  project: Project;
+  document: Sourced<Values>;
+  /** Every key of the config by its full name, as written. */
+  config: Sourced<Values>;
+}
+
+const byPlace = (a: Fault, b: Fault): number =>
+  (a.place?.file ?? "").localeCompare(b.place?.file ?? "") || (a.place?.line ?? 0) - (b.place?.line ?? 0);
+
+/** Opens a stack file and hands it to `use`. Throws one ConfigError with the faults of both. */
+function withStackFile<T>(
+  file: string,
+  statedProject: string | undefined,
+  use: (opened: Opened, faults: Fault[]) => T,
+): T {
   const faults: Fault[] = [];
   let directory = ".";
-  const read = (): StackFile => {
+  const read = (): T => {
     const document = readPulumiFile(file);
     const project = findProject(statedProject, dirname(file));
     directory = project.directory;
-    const config = withDefaults(configOf(document, faults), project, faults);
-    const settings = renamed(config, settingName, faults);
-    const { raw, secretKeys } = asPulumiGives(settings, faults);
-    const resolved = resolveStack(raw, { directory, secretKeys, locate: settings.locate });
-    return { ...resolved, project, document, config: config.value };
+    return use({ project, document, config: withDefaults(configOf(document, faults), project, faults) }, faults);
   };
-  const stackFile = collecting(faults, read, (fault) => ({ ...fault, place: fault.place ?? { file: resolve(file) } }));
-  if (stackFile && faults.length === 0) return stackFile;
-  const order = (a: Fault, b: Fault): number =>
-    (a.place?.file ?? "").localeCompare(b.place?.file ?? "") || (a.place?.line ?? 0) - (b.place?.line ?? 0);
-  throw new ConfigError(faults.map((fault) => fromHere(fault, directory)).sort(order));
+  const result = collecting(faults, read, (fault) => ({ ...fault, place: fault.place ?? { file: resolve(file) } }));
+  if (result !== undefined && faults.length === 0) return result;
+  throw new ConfigError(faults.map((fault) => fromHere(fault, directory)).sort(byPlace));
+}
+
+/** A stack file's keys, whether or not Keelson's are sound. */
+export function openStackFile(file: string, statedProject?: string): Opened {
+  return withStackFile(file, statedProject, (opened) => opened);
+}
+
+export type StackFile = Opened & Resolved;
+
+/** Reads a stack file as the Pulumi CLI and the program would between them. */
+export function readStackFile(file: string, statedProject?: string): StackFile {
+  return withStackFile(file, statedProject, (opened, faults) => {
+    const settings = renamed(opened.config, settingName, faults);
+    const { raw, secretKeys } = asPulumiGives(settings, faults);
+    return {
+      ...opened,
+      ...resolveStack(raw, { directory: opened.project.directory, secretKeys, locate: settings.locate }),
+    };
+  });
 }

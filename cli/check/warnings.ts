@@ -39,7 +39,7 @@ function doubtfulScalars(file: string): Fault[] {
 }
 
 function plainSecrets({ config, document }: StackFile): Fault[] {
-  const secrets = config["keelson:secrets"];
+  const secrets = config.value["keelson:secrets"];
   return Object.entries(isMap(secrets) ? secrets : {})
     .filter(([, value]) => !isEncrypted(value) && !isMap(value))
     .map(([name]) => ({

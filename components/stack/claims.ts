@@ -17,10 +17,6 @@ interface Claim {
   choice?: string;
 }
 
-/** The kinds that are known to have no namespace without asking the cluster. */
-const CLUSTER_WIDE =
-  /^(Namespace|Node|PersistentVolume|CustomResourceDefinition|ClusterRole(Binding)?|APIService|(Storage|Priority|Ingress|Runtime|Gateway)Class|(Validating|Mutating)WebhookConfiguration)$/;
-
 function releaseClaim(release: { name: string; namespace: string }): Claim {
   return { what: `the Helm release ${refText(release)}`, at: [], cure: "Give one another release or namespace" };
 }
@@ -62,11 +58,11 @@ function operatorClaims(name: string, spec: OperatorSpec): Claim[] {
   return [...claims, ...labelClaims(namespace, spec.namespaceLabels)];
 }
 
-function objectClaims({ objects, namespace: fallback }: ManifestsSpec): Claim[] {
-  return objects.map(({ apiVersion, kind, metadata: { name, namespace = fallback } }, index) => {
+function objectClaims({ objects }: ManifestsSpec): Claim[] {
+  return objects.map(({ apiVersion, kind, metadata: { name, namespace } }, index) => {
     const type = [kind, groupOf(apiVersion)].filter(Boolean).join(".");
     return {
-      what: `the ${type} ${refText({ name, namespace: CLUSTER_WIDE.test(kind) ? undefined : namespace })}`,
+      what: `the ${type} ${refText({ name, namespace })}`,
       at: ["objects", index],
       cure: "Keep one, or make the other a patch",
     };

@@ -75,7 +75,8 @@ export class Interpolator {
     const [, name] = /^\$\{\s*vars\.([^{}\s]*)\s*\}$/.exec(textOf(text)) ?? [];
     if (name !== undefined) {
       const value = this.#variable(name, complain);
-      return value === undefined ? text : value;
+      if (value === undefined) return text;
+      return text instanceof SecretText && typeof value === "string" ? new SecretText(value) : value;
     }
     const joined = this.#joined(textOf(text), complain);
     return text instanceof SecretText ? new SecretText(textOf(joined)) : joined;

@@ -1,0 +1,60 @@
+import { resolve } from "node:path";
+import { suggest } from "../../../components/common/faults-suggest.ts";
+import { mergeValues, type Values, valueAt } from "../../../components/common/values.ts";
+import { connect } from "../../../components/kube/client.ts";
+import { isInline, resolveTarget } from "../../../components/kube/kubeconfig.ts";
+import { Snapshot } from "../../../components/kube/snapshot.ts";
+import type { Connection } from "../../../components/kube/types.ts";
+import { identify } from "../../../components/stack/identity-rules.ts";
+import { defineCommand, EXIT, JSON_OPTION, UsageError } from "../../command.ts";
+import { distinct } from "../../running.ts";
+import { survey } from "../../survey.ts";
+import { TARGET_OPTIONS, targetOf } from "../../target.ts";
+import { printImported } from "../output.ts";
+import { knownRepositories, statedSources } from "./charts.ts";
+import { importSurveyed } from "./convert.ts";
+
+/** The context is always spelled out, so that the stack does not follow whichever is current. */
+function connectionSettings(connection: Connection): Values {
+  const { kubeconfig = "", cluster } = connection;
+  const { context } = resolveTarget(connection);
+  const path = kubeconfig.startsWith("~/") ? kubeconfig : resolve(kubeconfig);
+  return {
+    "kubernetes:kubeconfig": kubeconfig === "" || isInline(kubeconfig) ? undefined : path,
+    "kubernetes:context": context === "in-cluster" ? connection.context : context,
+    "kubernetes:cluster": cluster,
+  };
+}
+
+export const command = defineCommand({
+  operands: "[STACK]",
+  description: `Prints the stack file for what runs on a cluster now. It only reads, and leaves out what looks like a credential.
+Taking the cluster over with that file changes nothing.`,
+  options: {
+    ...TARGET_OPTIONS,
+    chart: {
+      type: "string",
+      multiple: true,
+      placeholder: "NAME=SOURCE",
+      help: "Where an add-on's chart came from: a repository, an oci:// address or a path. May be repeated.",
+    },
+    ...JSON_OPTION,
+  },
+  async run(flags, operands) {
+    const stated = statedSources(flags.chart);
+    const { connection } = targetOf(flags, operands);
+    await identify(connection);
+    const surveyed = await survey(new Snapshot(await connect(connection)));
+    const names = distinct(surveyed)
+      .filter(({ section }) => section !== "operators" && section !== "catalogs")
+      .flatMap(({ name, config }) => [name, String(valueAt(config, ["chart", "name"]) ?? config.plugin ?? name)]);
+    const stray = [...stated.keys()].find((name) => !names.includes(name));
+    if (stray)
+      throw new UsageError(
+        `--chart names ${stray}, which does not run here. ${suggest(stray, [...new Set(names)], "charts")}`,
+      );
+    const { settings, notes } = importSurveyed(surveyed, { stated, repositoriesOf: knownRepositories() });
+    printImported({ settings: mergeValues(connectionSettings(connection), settings), notes }, flags.json);
+    return EXIT.ok;
+  },
+});

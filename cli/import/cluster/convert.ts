@@ -1,0 +1,83 @@
+import { keyText } from "../../../components/common/faults.ts";
+import type { Surveyed } from "../../../components/common/survey.ts";
+import { isMap, mapLeaves, mergeValues, type Path, type Values } from "../../../components/common/values.ts";
+import { credentialPaths } from "../../../components/helm/credentials.ts";
+import { mapEncrypted } from "../../../components/stack/raw.ts";
+import { pathOf, prefixed } from "../../../components/stack/schema.ts";
+import { distinct } from "../../running.ts";
+import { uniqueName } from "../names.ts";
+import { type Imported, literally, type Note } from "../output.ts";
+import { chartFrom } from "./charts.ts";
+
+export interface ChartSources {
+  /** By the name of an add-on or of a chart. */
+  stated: Map<string, string>;
+  repositoriesOf(chart: string): string[];
+}
+
+interface Draft {
+  config: Values;
+  notes: string[];
+}
+
+const FREE_FORM = ["values", "config", "podConfig"];
+
+/** A release whose chart cannot be found is switched off, so that the file can be used as it is. */
+function withChart({ section, name, config, notes = [] }: Surveyed, sources: ChartSources): Draft {
+  if (section === "operators" || section === "catalogs") return { config, notes };
+  const chart = isMap(config.chart) ? config.chart : {};
+  const others = notes.filter((note) => !note.startsWith("Helm does not record"));
+  const stated = sources.stated.get(name) ?? sources.stated.get(String(chart.name ?? config.plugin));
+  if (stated !== undefined) return { config: { ...config, chart: chartFrom(stated, chart) }, notes: others };
+  if (section !== "releases") return { config, notes };
+  const [repo, ...rivals] = sources.repositoriesOf(String(chart.name));
+  if (repo !== undefined && rivals.length === 0) {
+    const note =
+      "chart.repo is the one repository known to Helm here that offers the chart; see that it is the right one";
+    return { config: { ...config, chart: chartFrom(repo, chart) }, notes: [...others, note] };
+  }
+  const note = `is switched off, since Helm does not record where a chart came from. Set chart.repo or chart.path and remove enabled, or pass --chart ${name}=SOURCE`;
+  return { config: { enabled: false, ...config }, notes: [...others, note] };
+}
+
+function withoutCredentials(addon: Surveyed, { config, notes }: Draft, taken: Set<string>): Draft {
+  const hidden = new Set(
+    FREE_FORM.flatMap((key) => credentialPaths(config[key]).map((path) => JSON.stringify([key, ...path]))),
+  );
+  const added: string[] = [];
+  const hide = (path: Path): string => {
+    const name = uniqueName([[addon.name, ...path.slice(1)].join("_").replace(/\W+/g, "_")], (wish) => taken.has(wish));
+    taken.add(name);
+    added.push(
+      `${keyText(path)} looks like a credential and is left out; run pulumi config set --secret --path keelson:secrets.${name}`,
+    );
+    return `\${secrets.${name}}`;
+  };
+  const masked = mapLeaves(config, (leaf, path) => (hidden.has(JSON.stringify(path)) ? hide(path) : leaf)) as Values;
+  if (addon.release && hidden.size > 0) {
+    added.push(
+      "adopting it passes its credentials through Pulumi's state; to accept that, add adopt-credentials to allow",
+    );
+  }
+  mapEncrypted(masked, (path) =>
+    added.push(`Pulumi would take ${keyText(path)} for an encrypted value; move it to a values file`),
+  );
+  return { config: masked, notes: [...notes, ...added] };
+}
+
+/** The stack with which a takeover of these add-ons changes nothing. */
+export function importSurveyed(surveyed: Surveyed[], sources: ChartSources): Imported {
+  const secretNames = new Set<string>();
+  const notes: Note[] = [];
+  const entries = distinct(surveyed).map((addon) => {
+    const path = pathOf(addon);
+    const subject = keyText(prefixed(path));
+    const escaped = { ...addon, config: literally(addon.config) as Values };
+    const draft = withoutCredentials(addon, withChart(escaped, sources), secretNames);
+    if (!addon.health.ready)
+      draft.notes.push(`is not ready, so the first pulumi up would wait for it: ${addon.health.message}`);
+    notes.push(...draft.notes.map((message) => ({ subject, message })));
+    return path.reduceRight<Values>((inner, key) => ({ [key]: inner }), draft.config);
+  });
+  return { settings: mergeValues(...entries), notes };
+}

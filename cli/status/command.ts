@@ -1,0 +1,50 @@
+import { KeelsonError } from "../../components/common/errors.ts";
+import { connect } from "../../components/kube/client.ts";
+import { Snapshot } from "../../components/kube/snapshot.ts";
+import { identify } from "../../components/stack/identity-rules.ts";
+import { defineCommand, EXIT, JSON_OPTION, oneLine, print, printJson, table } from "../command.ts";
+import { readStackFile } from "../stack-file.ts";
+import { survey } from "../survey.ts";
+import { TARGET_OPTIONS, targetOf } from "../target.ts";
+import { manifestsHealth } from "./manifests.ts";
+import { clusterRows, type Row, stackRows } from "./rows.ts";
+
+const HEADER = ["ADD-ON", "SECTION", "NAMESPACE", "HEALTH", "VERSION", "WAITING UPGRADE", "DETAIL"];
+
+function cellsOf({ name, section, namespace, state, version, waitingUpgrade, message, inStack }: Row): string[] {
+  const detail = [inStack === false && "not in this stack", state !== "ready" && message].filter(Boolean).join("; ");
+  return [
+    ...[name, section, namespace, state, version, waitingUpgrade].map((cell) => oneLine(cell || "-")),
+    oneLine(detail),
+  ];
+}
+
+export const command = defineCommand({
+  operands: "[STACK]",
+  description: `Shows each add-on's health, version and waiting upgrade. It only reads.
+With a stack it also shows what the stack asks for and the cluster lacks. The exit code is 1 unless all are ready.`,
+  options: { ...TARGET_OPTIONS, ...JSON_OPTION },
+  async run(flags, operands) {
+    const { connection, stackFile } = targetOf(flags, operands);
+    const stack = stackFile === undefined ? undefined : readStackFile(stackFile, flags.project).stack;
+    const cluster = await identify(connection);
+    if (stack?.clusterId !== undefined && stack.clusterId !== cluster.id) {
+      throw new KeelsonError(
+        `Wrong cluster: ${cluster.title} is ${cluster.id}, but keelson:clusterId names ${stack.clusterId}. Correct the context.`,
+      );
+    }
+    const client = await connect(connection);
+    const read = new Snapshot(client);
+    const manifests = (stack?.addons ?? []).filter((addon) => addon.section === "manifests");
+    const [surveyed, healths] = await Promise.all([
+      survey(read),
+      Promise.all(manifests.map(async ({ name, spec }) => [name, await manifestsHealth(spec, client, read)] as const)),
+    ]);
+    const rows = stack ? stackRows(stack.addons, surveyed, new Map(healths)) : clusterRows(surveyed);
+    const ok = rows.every(({ state, inStack }) => state === "ready" || inStack === false);
+    if (flags.json) printJson({ ok, clusterId: cluster.id, addons: rows });
+    else
+      print(rows.length > 0 ? table([HEADER, ...rows.map(cellsOf)]).join("\n") : `No add-ons run on ${cluster.title}.`);
+    return ok ? EXIT.ok : EXIT.failure;
+  },
+});

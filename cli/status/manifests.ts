@@ -1,0 +1,32 @@
+import type { Client } from "../../components/kube/client.ts";
+import type { Reader } from "../../components/kube/types.ts";
+import { allOf } from "../../components/kube/verdict.ts";
+import { impliedChecks, judgeCheck } from "../../components/manifests/rules.ts";
+import type { Manifest, ManifestsSpec, ReadyCheck } from "../../components/manifests/schema.ts";
+import type { Health } from "./rows.ts";
+
+const existence = ({ apiVersion, kind, metadata: { name, namespace } }: Manifest): ReadyCheck => ({
+  apiVersion,
+  kind,
+  name,
+  namespace,
+});
+
+/** Whether the objects exist and the checks hold. Comparing their fields is a preview's work. */
+export async function manifestsHealth(spec: ManifestsSpec, client: Client, read: Reader): Promise<Health> {
+  const look = async (check: ReadyCheck, metadataOnly: boolean) => {
+    const kind = await client.resolveKind(check);
+    return kind && read.get({ ...kind, metadataOnly }, check);
+  };
+  const judge = async (check: ReadyCheck) => judgeCheck(check, await look(check, false));
+  const targets = [...spec.objects, ...spec.patches].map(existence);
+  const objects = await Promise.all(targets.map((target) => look(target, true)));
+  if (targets.length > 0 && objects.every((object) => object === undefined)) {
+    return { state: "absent", message: "none of its objects exists" };
+  }
+  const missing = targets.filter((_, index) => !objects[index] || objects[index].metadata.deletionTimestamp);
+  const checks = missing.length > 0 ? missing : [...spec.ready, ...impliedChecks(spec.objects, spec.ready)];
+  const verdict = allOf(await Promise.all(checks.map(judge)));
+  if (verdict.state !== "ready") return { state: "not ready", message: verdict.message };
+  return { state: "ready", message: `objects: ${targets.length}, checks: ${checks.length}` };
+}
