@@ -53,7 +53,6 @@ test("pods are tied to their config on a first install, or by the run that chang
     defaults: { envoy: { rollOutPods: true } },
     findings: [],
   });
-  assert.equal(fitRestarts({}, {}, only("cilium-config")).findings[0].topic, "restart");
   const refusing = fitRestarts({ rollOutCiliumPods: false }, {}, only("cilium-config"));
   assert.match(refusing.findings.map(({ message }) => message).join("\n"), /^[^\n]*keep the old settings[^\n]*$/);
 });

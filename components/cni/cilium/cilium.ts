@@ -1,7 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { KeelsonResource } from "../../common/dynamic.ts";
 import type { Scope } from "../../common/scope.ts";
-import { mergeValues } from "../../common/values.ts";
 import { installChart } from "../../helm/install.ts";
 import { effectiveValues, targetOf } from "../inspect.ts";
 import type { PluginParts } from "../plugin.ts";
@@ -50,7 +49,8 @@ export class Cilium extends pulumi.ComponentResource {
 
     const chart = installChart(scope, {
       ...target.args,
-      defaults: () => findings.promise.then(({ defaults, implied }) => mergeValues(defaults, implied)),
+      defaults: async () => (await findings.promise).defaults,
+      implied: async () => (await findings.promise).implied,
       replacing: async () =>
         (await findings.promise).repairsSecret ? [{ kind: "Secret", namespace, name: HUBBLE_SECRET }] : [],
       upgradeBecause: inspected.then((found) => found?.upgradeBecause),

@@ -1,6 +1,6 @@
 // The defaults that fit Cilium to the cluster at hand.
 import { parse } from "yaml";
-import { type Finding, notice, refusal, warning } from "../../common/findings.ts";
+import { type Finding, refusal, warning } from "../../common/findings.ts";
 import { fromSettings, isMap, mergeValues, type Values, valueAt } from "../../common/values.ts";
 import type { Node } from "../../kube/kinds.ts";
 import { hasLabels } from "../../kube/types.ts";
@@ -94,7 +94,5 @@ export function fitRestarts(values: Values, live: Values | undefined, changes: (
       `${configMap} changes, but ${path.join(".")} is false: the ${pods} will keep the old settings until restarted.`,
     ),
   );
-  if (due.some(({ pods }) => pods === "agents") && !isOff(values, "rollOutCiliumPods"))
-    findings.push(notice("restart", "cilium-config changes, so the Cilium agents restart in a rolling update."));
   return { defaults: fromSettings(on.map(({ path }) => ({ path, value: true }))), findings };
 }

@@ -1,4 +1,5 @@
 import { readRelease } from "../../helm/records.ts";
+import { isUnfinished } from "../../helm/takeover.ts";
 import { SECRET } from "../../kube/kinds.ts";
 import { defineTask } from "../../kube/task.ts";
 import { type Ref, refText } from "../../kube/types.ts";
@@ -18,7 +19,7 @@ const secretOf = ({ namespace }: Ref): Ref => ({ namespace, name: HUBBLE_SECRET 
 /** Runs before the release, whose upgrade in the same run makes the Secret anew. */
 export const HubbleRepair = defineTask<Inputs>({
   mustFinish: true,
-  async judge({ release, mode }, read, memory) {
+  async judge({ release, mode, allow }, read, memory) {
     const ref = secretOf(release);
     const title = `Secret ${refText(ref)}`;
     const secret = await read.get(SECRET_METADATA, ref);
@@ -29,10 +30,11 @@ export const HubbleRepair = defineTask<Inputs>({
     const { uid } = secret.metadata;
     if ((memory.get("deleted") ?? uid) !== uid)
       return failed(`${title} came back as soon as it was deleted. Stop the Argo CD application that syncs it.`);
-    const status = (await readRelease(read, release))?.status;
-    if (status?.startsWith("pending") || status === "uninstalling")
+    const live = await readRelease(read, release);
+    // With that guard allowed, the next step frees the release.
+    if (live && isUnfinished(live) && !allow.includes("pending-release"))
       return failed(
-        `${title} was left alone: release ${refText(release)} is ${status}, so no upgrade could recreate it. ` +
+        `${title} was left alone: release ${refText(release)} is ${live.status}, so no upgrade could recreate it. ` +
           "Free the release, then run `pulumi up` again.",
       );
     return acting(`deleting ${title}, since ${reason}`, async (client) => {
