@@ -10,6 +10,7 @@ import { workloadKind } from "../kube/kinds.ts";
 import { checkOwner } from "../kube/ownership.ts";
 import type { Reader } from "../kube/types.ts";
 import { localChart } from "./chart.ts";
+import { inspectDrift } from "./drift.ts";
 import { forecastRelease } from "./forecast.ts";
 import type { GroundworkOrders } from "./groundwork.ts";
 import { judgeNulls, withoutNulls } from "./nulls.ts";
@@ -146,6 +147,29 @@ async function inspectOwnership(
   return true;
 }
 
+const NEW = { unchanged: false, description: undefined };
+
+/** Whether the live revision is what the config asks for, and still as this stack left it. */
+async function inspectRevision(look: Look, scope: Scope, live: LiveRelease, source: Source, values: Values) {
+  const written = live.status === "deployed" ? parseDescription(live.description) : undefined;
+  if (written?.owner !== scope.owner) {
+    const found = live.status === "deployed" ? "was changed outside Keelson" : `is ${live.status}`;
+    const message = `Helm release ${live.namespace}/${live.name} ${found} at revision ${live.revision}. It is upgraded to match the config.`;
+    if (!isUnfinished(live)) look.report(notice("drift", message));
+    return NEW;
+  }
+  const unchanged =
+    written.digest === source.digest &&
+    sameVersion(live.chartVersion, source.version) &&
+    isDeepStrictEqual(revealed(values), live.values);
+  const drift = unchanged ? await inspectDrift(look, live) : [];
+  look.report(...drift);
+  return {
+    unchanged,
+    description: drift.length > 0 ? undefined : describeRevision(scope.owner, source.digest, written.mark),
+  };
+}
+
 export async function inspectRelease(look: Look, scope: Scope, args: ChartArgs, source: Source): Promise<Plan> {
   const ref = { namespace: args.namespace, name: args.release };
   const live = await readRelease(look, ref);
@@ -158,21 +182,7 @@ export async function inspectRelease(look: Look, scope: Scope, args: ChartArgs, 
   const adopting = live !== undefined && (await inspectOwnership(look, scope, ref, wanted));
   if (live) look.report(...judgeUnfinished(live));
 
-  const written = live?.status === "deployed" ? parseDescription(live.description) : undefined;
-  const ours = written?.owner === scope.owner ? written : undefined;
-  if (live && !ours && !adopting && !isUnfinished(live)) {
-    const found = live.status === "deployed" ? "was changed outside Keelson" : `is ${live.status}`;
-    look.report(
-      notice(
-        "drift",
-        `Helm release ${ref.namespace}/${ref.name} ${found} at revision ${live.revision}. It is upgraded to match the config.`,
-      ),
-    );
-  }
-  const unchanged =
-    ours?.digest === source.digest &&
-    sameVersion(live?.chartVersion, source.version) &&
-    isDeepStrictEqual(revealed(values), live?.values);
+  const { unchanged, description } = live && !adopting ? await inspectRevision(look, scope, live, source, values) : NEW;
 
   const render = rendererFor(look, scope, args, source);
   look.report(...(await judgeNulls(merged, args.namespace, render)));
@@ -189,7 +199,7 @@ export async function inspectRelease(look: Look, scope: Scope, args: ChartArgs, 
     live,
     adopting,
     values,
-    description: ours && describeRevision(scope.owner, source.digest, ours.mark),
+    description,
     orders: !live || unfinished || unmarked.length > 0 ? { missing: !live, unfinished, unmarked } : undefined,
   };
 }

@@ -29,6 +29,8 @@ export interface LiveRelease extends ReleaseRef {
   revision: number;
   /** The UID of its record. */
   uid: string;
+  /** When Helm began the revision. */
+  created: string;
   status: string;
   description: string;
   chartName: string;
@@ -85,6 +87,7 @@ function releaseOf(secret: DataObject): LiveRelease {
     namespace,
     revision: version,
     uid: secret.metadata.uid ?? "",
+    created: secret.metadata.creationTimestamp ?? "",
     status: info.status,
     description: info.description ?? "",
     chartName: chart?.metadata?.name ?? "",

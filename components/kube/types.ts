@@ -10,7 +10,7 @@ export interface ObjectMeta {
   annotations?: Record<string, string>;
   finalizers?: string[];
   ownerReferences?: { apiVersion: string; kind: string; name: string; uid: string; controller?: boolean }[];
-  managedFields?: { manager?: string; operation?: string }[];
+  managedFields?: { manager?: string; operation?: string; time?: string }[];
 }
 
 export interface KubeObject {
@@ -87,6 +87,14 @@ export function refText({ name, namespace }: Ref): string {
 
 export function groupOf(apiVersion: string): string {
   return apiVersion.includes("/") ? apiVersion.slice(0, apiVersion.indexOf("/")) : "";
+}
+
+const BUILT_IN_GROUP =
+  /^([a-z]*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$/;
+
+/** Whether Kubernetes itself serves this API, rather than a CRD. */
+export function isBuiltIn(apiVersion: string): boolean {
+  return BUILT_IN_GROUP.test(groupOf(apiVersion));
 }
 
 export function hasLabels(object: KubeObject, labels: Record<string, string> = {}): boolean {

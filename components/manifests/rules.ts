@@ -1,7 +1,7 @@
 import { valueAt } from "../common/values.ts";
 import { type Workload, workloadKind } from "../kube/kinds.ts";
 import { judgeRollout } from "../kube/rollout.ts";
-import { type Condition, groupOf, type KubeObject, refText } from "../kube/types.ts";
+import { type Condition, isBuiltIn, type KubeObject, refText } from "../kube/types.ts";
 import { failed, ready, type Verdict, waiting } from "../kube/verdict.ts";
 import { parseJsonPath } from "./json-path.ts";
 import type { Manifest, ReadyCheck } from "./schema.ts";
@@ -9,11 +9,8 @@ import type { Manifest, ReadyCheck } from "./schema.ts";
 /** Objects are applied stage by stage, and removed in reverse: a custom resource goes before what serves it. */
 export const STAGES = ["definitions", "built-in", "interceptors", "custom"] as const;
 
-const BUILT_IN_GROUP =
-  /^([a-z]*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$/;
-
 export function stageOf({ apiVersion, kind }: Pick<Manifest, "apiVersion" | "kind">): (typeof STAGES)[number] {
-  if (!BUILT_IN_GROUP.test(groupOf(apiVersion))) return "custom";
+  if (!isBuiltIn(apiVersion)) return "custom";
   if (kind === "Namespace" || kind === "CustomResourceDefinition") return "definitions";
   // Until their server runs, these would reject the objects that start it.
   return /WebhookConfiguration$|^APIService$/.test(kind) ? "interceptors" : "built-in";

@@ -13,6 +13,7 @@ config:
     # Cilium looks for the Gateway API when it starts, so its CRDs come before the network.
     dependsOn: [gateway-api]
   keelson:releases:
+    # Your own chart of the Gateway API CRDs. A keelson:manifests entry with the release's YAML file does as well.
     gateway-api:
       namespace: kube-system
       chart: { name: "oci://registry.example.com/charts/gateway-api-crds", version: "1.6.1" }

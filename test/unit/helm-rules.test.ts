@@ -1,0 +1,132 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { test } from "node:test";
+import * as fc from "fast-check";
+import { mergeValues, settingsOf, valueAt } from "../../components/common/values.ts";
+import { localChart } from "../../components/helm/chart.ts";
+import { credentialPaths } from "../../components/helm/credentials.ts";
+import { dataHolders } from "../../components/helm/groundwork.ts";
+import { withoutNulls } from "../../components/helm/nulls.ts";
+import { judgeTakeover, judgeUnfinished, valuesToKeep } from "../../components/helm/takeover.ts";
+import { judgeUnmarked } from "../../components/helm/unmarked.ts";
+import { chartFiles } from "../support/chart.ts";
+import { writeFiles } from "../support/project.ts";
+
+const leaf = fc.oneof(fc.integer({ min: 0, max: 2 }), fc.array(fc.boolean(), { maxLength: 1 }));
+const flat = fc.record({ x: leaf, y: leaf }, { requiredKeys: [], noNullPrototype: true });
+const values = fc.record({ a: flat, b: flat, c: leaf }, { requiredKeys: [], noNullPrototype: true });
+const sorted = (map) => settingsOf(map).toSorted((a, b) => String(a.path).localeCompare(String(b.path)));
+const live = { name: "web", namespace: "shop", chartName: "web", chartVersion: "1.0.0", values: {}, chartValues: {} };
+const refusals = (findings) => findings.filter(({ level }) => level === "refuse").map(({ message }) => message);
+
+test("with the keys that a takeover asks for, only what is stated changes", () => {
+  fc.assert(
+    fc.property(values, values, values, values, (chartValues, given, defaults, stated) => {
+      const toAdd = valuesToKeep({ values: given, chartValues }, defaults, stated);
+      const sent = withoutNulls(mergeValues(defaults, toAdd, stated));
+      assert.deepEqual(sorted(mergeValues(chartValues, sent)), sorted(mergeValues(chartValues, given, stated)));
+      assert.deepEqual(valuesToKeep({ values: given, chartValues }, defaults, mergeValues(toAdd, stated)), {});
+    }),
+    { seed: 1, numRuns: 500 },
+  );
+});
+
+test("a merge keeps every setting of the last layer, and replaces lists", () => {
+  fc.assert(
+    fc.property(values, values, (below, above) => {
+      for (const { path, value } of settingsOf(above))
+        assert.deepEqual(valueAt(mergeValues(below, above), path), value);
+    }),
+    { seed: 2 },
+  );
+  assert.equal(mergeValues(JSON.parse('{"__proto__": {"polluted": 1}}')).polluted, undefined);
+});
+
+test("a default version never moves an adopted release, but a stated one does", () => {
+  const wanted = { chartName: "web", version: "2.0.0", defaults: { added: true }, stated: {} };
+  assert.match(refusals(judgeTakeover(live, { ...wanted, versionStated: false })).join(), /chart:\s+version: 1.0.0/);
+  assert.deepEqual(refusals(judgeTakeover(live, { ...wanted, versionStated: true })), []);
+  assert.match(
+    refusals(judgeTakeover(live, { ...wanted, versionStated: true, chartName: "db" })).join(),
+    /another chart/,
+  );
+});
+
+test("a pending release is named with a cure that deletes nothing that runs", () => {
+  const cure = (status, revision) => refusals(judgeUnfinished({ ...live, status, revision })).join();
+  assert.match(cure("pending-upgrade", 4), /helm rollback web 3 --namespace shop$/);
+  assert.match(cure("pending-install", 1), /kubectl delete secret sh.helm.release.v1.web.v1 --namespace shop$/);
+  assert.equal(cure("failed", 2), "");
+});
+
+test("credentials are told from references to them", () => {
+  const found = credentialPaths({
+    auth: { rootPassword: "a", existingSecret: "b", secretName: "c", enabled: true, token: "" },
+    tls: { key: "d", crt: "e" },
+    url: "postgres://app:f@db/app",
+    env: [
+      { name: "API_TOKEN", value: "g" },
+      { name: "MODE", value: "h" },
+    ],
+    tolerations: [{ key: "dedicated" }],
+    affinity: { topologyKey: "zone" },
+    imagePullSecrets: [{ name: "mirror" }],
+  });
+  assert.deepEqual(
+    found.map((path) => path.join(".")),
+    ["auth.rootPassword", "tls.key", "url", "env.0.value"],
+  );
+});
+
+test("unmarked objects: another release's and an unchangeable selector cannot be allowed", () => {
+  const daemonSet = (matchLabels, image, annotations = {}) => ({
+    apiVersion: "apps/v1",
+    kind: "DaemonSet",
+    metadata: { name: "agent", namespace: "shop", annotations },
+    spec: { selector: { matchLabels }, template: { spec: { containers: [{ image }] } } },
+  });
+  const judge = (found) =>
+    judgeUnmarked([{ rendered: daemonSet({ app: "a" }, "1"), live: found }], live).map(
+      ({ level, guard, topic }) => guard ?? topic ?? level,
+    );
+  assert.deepEqual(judge(daemonSet({ app: "a", more: "b" }, "1")), ["adopt-objects"]);
+  assert.deepEqual(judge(daemonSet({ app: "a" }, "2")), ["adopt-objects", "restart"]);
+  assert.deepEqual(judge(daemonSet({ app: "b" }, "1")), ["adopt-objects", "refuse"]);
+  assert.deepEqual(judge(daemonSet({ app: "a" }, "1", { "meta.helm.sh/release-name": "db" })), [
+    "adopt-objects",
+    "refuse",
+  ]);
+});
+
+test("what Helm keeps anyway does not hold up an uninstall", () => {
+  const objects = [
+    { kind: "Namespace", metadata: { name: "data" } },
+    {
+      kind: "CustomResourceDefinition",
+      metadata: { name: "kept", annotations: { "helm.sh/resource-policy": "keep" } },
+    },
+    { kind: "ConfigMap", metadata: { name: "plain" } },
+  ];
+  assert.deepEqual(dataHolders({ objects }), ["Namespace data"]);
+});
+
+test("a local chart's digest follows its content, not its line endings, and an archive is read too", (t) => {
+  const dir = mkdtempSync(join(tmpdir(), "keelson-chart-"));
+  t.after(() => rmSync(dir, { recursive: true }));
+  const crlf = Object.entries(chartFiles("crlf")).map(([path, text]) => [path, text.replaceAll("\n", "\r\n")]);
+  writeFiles(dir, {
+    ...chartFiles("web"),
+    ...Object.fromEntries(crlf),
+    ...chartFiles("edited", { templates: { "new.yaml": "" } }),
+  });
+  const digest = (name) => localChart(join(dir, name)).digest;
+  assert.equal(digest("crlf"), digest("web"));
+  assert.notEqual(digest("edited"), digest("web"));
+  execFileSync("tar", ["-czf", "web.tgz", "web"], { cwd: dir });
+  const archive = localChart(join(dir, "web.tgz"));
+  assert.deepEqual([archive.name, archive.version, archive.values.replicas], ["web", "1.0.0", 1]);
+  assert.throws(() => localChart(join(dir, "web/templates")), /holds no Chart.yaml/);
+});
