@@ -11,6 +11,7 @@ export const COMMANDS: Record<string, { summary: string; load: () => Promise<{ c
     summary: "Print a stack file for what runs on a cluster",
     load: () => import("./import/cluster/command.ts"),
   },
+  report: { summary: "Say what a preview deletes, restarts and upgrades", load: () => import("./report/command.ts") },
   status: {
     summary: "Show each add-on's health, version and waiting upgrade",
     load: () => import("./status/command.ts"),

@@ -67,12 +67,18 @@ function unseenEnvironments({ document }: StackFile): Fault[] {
     : [];
 }
 
+function emptiness({ stack }: StackFile, file: string): Fault[] {
+  const message = "lists no add-ons, so pulumi up would remove any that the stack has";
+  return stack.addons.length === 0 ? [{ path: [], message, place: { file: resolve(file) } }] : [];
+}
+
 export function warningsAbout(file: string, stackFile: StackFile): Fault[] {
   const { directory } = stackFile.project;
   const files = [resolve(file), ...stackFile.sharedFiles.map((shared) => resolve(directory, shared))];
   return [
     ...files.flatMap(doubtfulScalars),
     ...plainSecrets(stackFile),
+    ...emptiness(stackFile, file),
     ...keptAfterAll(stackFile),
     ...unseenEnvironments(stackFile),
   ].map((warning) => fromHere(warning, directory));

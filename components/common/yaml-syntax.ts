@@ -66,8 +66,13 @@ function rootsOf(events: Event[], text: string): Node[] {
 
 const UNCLOSED = "is not valid YAML: a quote or a bracket before this line is not closed";
 
-function syntaxMessage(reason: string): string {
+export const NO_BREAK_SPACE = "has a no-break space, which YAML does not take for a space; replace it";
+
+/** `near` is the text around the error, where what was pasted from a page shows. */
+function syntaxMessage(reason: string, near: string): string {
   if (reason.includes("maxDepth")) return TOO_DEEP;
+  if (/(^ *|[:-])\u00A0/m.test(near)) return `is not valid YAML: this line or one beside it ${NO_BREAK_SPACE}`;
+  if (/^```/m.test(near)) return "is not valid YAML: remove the ``` lines of Markdown";
   // What follows a colon is the offending text, which may be a credential.
   const cure = /^(bad indentation|can not read|end of the stream)/.test(reason)
     ? '; check the indentation, and quote text that holds ": " or starts with a sign'
@@ -118,9 +123,10 @@ class Part {
     for (let above = line - 1; this.#padded.has(above) || lines[above]?.trim() === ""; above--) {
       if (this.#padded.has(above)) first = above;
     }
+    const near = lines.slice(Math.max(line - 1, 0), line + 2).join("\n");
     const unclosed = this.#padded.has(first) || reason === "deficient indentation";
     const place = unclosed ? { ...this.#start, line: this.#start.line + first, column: 1 } : this.#place(line, column);
-    return new ConfigError([{ path: [], message: unclosed ? UNCLOSED : syntaxMessage(reason), place }]);
+    return new ConfigError([{ path: [], message: unclosed ? UNCLOSED : syntaxMessage(reason, near), place }]);
   }
 
   #place(line: number, column: number): Place {

@@ -1,7 +1,7 @@
 import { ConfigError, type Fault, type Place, type Sourced } from "./faults.ts";
 import { isMap, type Path, type Values } from "./values.ts";
 import { type Dialect, INEXACT_INTEGER, mayBeRounded } from "./yaml-scalars.ts";
-import { LIMITS, type Node, TOO_DEEP, type Tree } from "./yaml-syntax.ts";
+import { LIMITS, NO_BREAK_SPACE, type Node, TOO_DEEP, type Tree } from "./yaml-syntax.ts";
 
 export interface Reading {
   dialect: Dialect;
@@ -139,6 +139,9 @@ export class YamlDocument implements Sourced {
   }
 
   #key(node: Node): string {
+    // Indented with those, a line would silently become a key of the level above.
+    if (node.kind === "plain" && node.text.startsWith("\u00A0") && !this.#reading.lenient)
+      this.#stop(node, NO_BREAK_SPACE);
     const key = this.#read(node);
     const unfit = Array.isArray(key) || isMap(key);
     return unfit

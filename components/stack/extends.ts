@@ -77,8 +77,13 @@ export function layersOf(
     const read = (): Sourced<Values>[] =>
       onlyMaps(readDocuments(readText(file, directory), file, { dialect: stackDialect }), "a map of settings");
     const documents = collecting(faults, read, blame);
-    complete &&= documents !== undefined;
-    if (!documents) return;
+    // An emptied file would otherwise read as an order to delete the add-ons that it held.
+    if (documents?.length === 0)
+      faults.push(blame({ path: [], message: `${file} is empty; fill it, or take it off the list` }));
+    if (!documents?.length) {
+      complete = false;
+      return;
+    }
     const identity = realpathSync(resolve(directory, file));
     if (chain.has(identity)) {
       const cycle = [...chain.values(), file].slice([...chain.keys()].indexOf(identity)).join(" -> ");

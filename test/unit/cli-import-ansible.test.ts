@@ -189,7 +189,10 @@ test("a host's variable wins over its group's and a later file over both, and th
   const { ovn, notes } = imported(inventory);
   assert.equal(ovn.release, "host");
   assert.match(notes, /all.vars.ovn_helm_release_name: is left out for the different value at vars.yml:3/);
-  assert.equal(imported({ "a.yml": inventory, hosts: "[all:vars]\novn_helm_release_name=ini\n" }).ovn.release, "ini");
+  assert.equal(
+    imported({ "a.yml": inventory, hosts: "[all:vars]\novn_helm_release_name=ini  # checked\n" }).ovn.release,
+    "ini",
+  );
 });
 
 test("an INI inventory may hold lists, and an encrypted file is listed", () => {

@@ -85,6 +85,9 @@ test("faults have their line and column, and quote nothing from the file", () =>
   refuses("a: 1\n---\nb:\n  c: 1\n  c: 2\n", /^v.yaml:5:3: the key "c" is already set in line 4/);
   refuses("a:\n\tb: 1\n", /^v.yaml:2:1: is not valid YAML: tab/);
   refuses('a: "open\nb: 1\n\nc: 2\n', /^v.yaml:2:1: .* quote or a bracket before this line/);
+  refuses("a:\u00A01\nb: 2\n", /no-break space/);
+  refuses("a:\n\u00A0\u00A0b: 2\n", /^v.yaml:2:1: has a no-break space/);
+  refuses("```yaml\na: 1\n```\n", /^v.yaml:1:1: .*Markdown/);
   refuses("a: {{ image }}\n", /^v.yaml:1:\d+: .*template/);
   refuses("a: 9007199254740993\nb: .inf\n", /^v.yaml:1:4: is an integer beyond/, /^v.yaml:2:4: .inf is no number/);
   for (const password of ["*hunter2", "!hunter2", "@hunter2", "x: hunter2", "!hunter2{ x"]) {

@@ -62,6 +62,7 @@ test("shared files are refused for cycles, and for what only a stack's own file 
     /^b.yaml:3:3: keelson:vars.p: is encrypted/,
   );
   exactly(faults({ extends: ["nowhere.yaml"], operators: { a: {} } }), /nowhere.yaml does not exist/);
+  exactly(faults({ extends: ["a.yaml"] }, { "a.yaml": "" }), /a.yaml is empty/);
 });
 
 test("everything waits for the CNI, but for what the CNI needs; an operator waits for its catalog", () => {

@@ -60,7 +60,7 @@ function readIni(text: string, file: string): Sourced[] {
     if (/^\[.*\]/.test(line)) groupVariables = /:vars\]/.test(line);
     if (/^([#;[]|$)/.test(line)) return [];
     const pairs = groupVariables
-      ? line.matchAll(/^(\w+)\s*=\s*(.*)$/g)
+      ? line.matchAll(/^(\w+)\s*=\s*("[^"]*"|'[^']*'|.*?)(?:\s+#.*)?$/g)
       : line.replace(/\s#.*/, "").matchAll(/\s(\w+)=("[^"]*"|'[^']*'|\S*)/g);
     const value = Object.fromEntries([...pairs].map(([, key, item = ""]) => [key, iniValue(item, file)]));
     return [{ value, locate: () => ({ place: { file, line: index + 1 }, depth: 0 }) }];

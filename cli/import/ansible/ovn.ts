@@ -1,3 +1,4 @@
+import { valueText } from "../../../components/common/faults.ts";
 import { fromSettings, isMap, mergeValues, type Values } from "../../../components/common/values.ts";
 import type { Variables } from "./variables.ts";
 
@@ -73,7 +74,7 @@ export function importOvn(variables: Variables): Values {
   const found = variables.get(BACKEND);
   const unclear = found && variables.obstacle(found);
   if (found && !unclear && String(found.value) !== "ovn") {
-    variables.note(found, "is not ovn, so OVN is left out");
+    variables.note(found, `is ${valueText(String(found.value ?? ""))}, not "ovn", so OVN is left out`);
     return {};
   }
   if (!found && OWN.every((name) => variables.all(name).length === 0)) return {};

@@ -138,7 +138,10 @@ export class Variables {
     if (found?.value === undefined) return undefined;
     const obstacle = this.obstacle(found);
     if (obstacle) return this.note(found, `${obstacle}, so it is not carried over`);
-    return /^(yes|on|true|1)$/i.test(String(found.value));
+    const text = String(found.value ?? "");
+    if (!/^(yes|on|true|1|no|off|false|0|)$/i.test(text))
+      this.note(found, "is neither true nor false; Ansible takes it for false");
+    return /^(yes|on|true|1)$/i.test(text);
   }
 
   /** A list or a map, or else nothing, with a note unless it is simply empty. */

@@ -1,0 +1,63 @@
+// Reads Keelson's findings, and everyone else's errors and warnings, back from a preview's diagnostics.
+import { stripVTControlCharacters } from "node:util";
+import type { Topic } from "../../components/common/findings.ts";
+import { type Diagnostic, parseUrn } from "./preview.ts";
+import { entry, type Placed, type Section } from "./sections.ts";
+
+const TAGS: Record<Topic | "refused" | "warning", Section> = {
+  refused: "refusals",
+  warning: "warnings",
+  delete: "deletions",
+  repair: "repairs",
+  adopt: "adoptions",
+  restart: "restarts",
+  drift: "drift",
+  operator: "operators",
+  release: "releases",
+};
+
+const FINDING = new RegExp(`^\\[(${Object.keys(TAGS).join("|")})\\] ([^\\n]+?): (.*)$`, "s");
+const OPERATOR_MOVE = /^(\S+) in (\S+): (not installed|\S+) -> (\S+)\.(?: |$)/;
+
+/** Lines that only say that there was an error, or where a plugin was found. */
+const NO_NEWS = /^(preview failed|Keelson refused .*, and changed nothing\.|using pulumi-\S+ from \$PATH .*)$/;
+
+/** A backend's address may hold its password, and a comment is not masked as a job's log is. */
+function withoutPasswords(message: string): string {
+  return message.replace(/(:\/\/[^\s/:@]*:)\S+@/g, "$1[secret]@").replace(/\b(\w*password=)[^\s&"]+/gi, "$1[secret]");
+}
+
+function split(section: Section, addon: string | undefined, message: string): Placed {
+  const [text = "", ...rest] = message.split(/\r?\n/).filter((line) => line.trim() !== "");
+  const indent = rest.reduce((least, line) => Math.min(least, line.search(/\S/)), Number.POSITIVE_INFINITY);
+  const details = rest.map((line) => line.slice(indent).trimEnd());
+  return entry(section, addon, text.trim(), details);
+}
+
+function withMove(placed: Placed): Placed {
+  const [, name, namespace = "", from = "", to = ""] = OPERATOR_MOVE.exec(placed.text) ?? [];
+  if (placed.section !== "operators" || !name) return placed;
+  return { ...placed, operator: { package: name, namespace, from: from === "not installed" ? null : from, to } };
+}
+
+function entriesOf({ severity, urn, message: raw }: Diagnostic): Placed[] {
+  const message = withoutPasswords(stripVTControlCharacters(raw))
+    .trim()
+    .replace(/^(error|warning): /, "");
+  // Providers print drift to their standard output, which Pulumi may hand on several lines at a time.
+  const parts = message.startsWith("[drift] ") ? message.split(/\n(?=\[drift\] )/) : [message];
+  const findings = parts.flatMap((part) => {
+    const [, tag, key, text = ""] = FINDING.exec(part) ?? [];
+    return tag ? [withMove(split(TAGS[tag as Topic], key, text))] : [];
+  });
+  if (findings.length > 0) return findings;
+  if (NO_NEWS.test(message) || message === "" || !/^(error|warning)$/.test(severity)) return [];
+  const { type, name } = parseUrn(urn ?? "");
+  const subject = type === "" || type === "pulumi:pulumi:Stack" ? "" : `${type.split(":").at(-1)} ${name}: `;
+  if (severity === "warning") return [split("warnings", undefined, subject + message)];
+  return [split(message.includes("Wrong cluster: ") ? "refusals" : "errors", undefined, subject + message)];
+}
+
+export function readDiagnostics(diagnostics: Diagnostic[]): Placed[] {
+  return diagnostics.flatMap(entriesOf);
+}

@@ -1,0 +1,94 @@
+// What Pulumi's steps add to Keelson's findings. They name fields, and never their values.
+import { isDeepStrictEqual } from "node:util";
+import { type Change, objectTitle, RELEASE, taskOf, textAt, titleOf } from "./changes.ts";
+import { describeRemoval } from "./removals.ts";
+import { entry, type Placed, type Section } from "./sections.ts";
+
+const FIELDS_SHOWN = 8;
+const BOOKKEEPING = /^metadata\.annotations(\["|\.)(keelson|pulumi\.com)\//;
+const WORKLOAD = /^kubernetes:apps\/v1:(DaemonSet|Deployment|StatefulSet)$/;
+
+function fieldsOf({ detailedDiff, diffReasons }: Change): string[] {
+  const fields = detailedDiff ? Object.keys(detailedDiff) : (diffReasons ?? []);
+  return fields.filter((field) => !BOOKKEEPING.test(field));
+}
+
+function listed(fields: string[]): string {
+  const more = fields.length > FIELDS_SHOWN ? ` and ${fields.length - FIELDS_SHOWN} more` : "";
+  return fields.slice(0, FIELDS_SHOWN).join(", ") + more;
+}
+
+/** Keelson asks for a replacement only when the thing is gone. A refresh has dropped it from the state by then. */
+function wasRemovedByHand({ op, type, state, remembered }: Change): boolean {
+  if (op === "create") return remembered !== undefined;
+  const isMark = (path: string) => path.includes("keelson/instance") || (type === RELEASE && path === "description");
+  return op === "replace" && state.replaceOnChanges.some(isMark);
+}
+
+function wasEditedByHand({ remembered, oldState }: Change): boolean {
+  return remembered !== undefined && !isDeepStrictEqual(remembered.inputs, oldState?.inputs);
+}
+
+function describeTask(change: Change, task: string): Placed[] {
+  const { addon, op, state, oldState } = change;
+  if (task === "CalicoCrds") return [entry("objects", addon, "Calico's CRDs are applied.")];
+  if (task === "Patches") {
+    const targets = [state.inputs.patches].flat().map((patch) => objectTitle(patch) || "a Secret");
+    return [entry("objects", addon, `Fields are set on ${listed([...new Set(targets)])}.`)];
+  }
+  const [from, to] = [oldState, state].map((each) => textAt(each?.inputs, "clusterId"));
+  const moves = task === "Identity" && op === "update" && from !== to;
+  return moves ? [entry("warnings", addon, `The stack moves from cluster ${from} to cluster ${to}.`)] : [];
+}
+
+function describeUpdate(change: Change): Placed[] {
+  const { addon, type, remembered, state } = change;
+  const [title, fields] = [titleOf(change), fieldsOf(change)];
+  if (fields.length === 0) return [];
+  const edited = wasEditedByHand(change);
+  const configured = !edited || !isDeepStrictEqual(remembered?.inputs, state.inputs);
+  const restarts = WORKLOAD.test(type) && fields.some((field) => field.startsWith("spec.template"));
+  return [
+    edited &&
+      entry("drift", addon, `${title} was edited outside Keelson. The config's values return: ${listed(fields)}.`),
+    configured && entry("objects", addon, `${title} changes: ${listed(fields)}.`),
+    restarts && entry("restarts", addon, `${title} restarts its pods.`),
+  ].filter((each) => each !== false);
+}
+
+function describeChange(change: Change, all: Change[], findings: Placed[]): Placed[] {
+  const { addon, op, type } = change;
+  const [title, task] = [titleOf(change), taskOf(change)];
+  const isTold = (section: Section) =>
+    findings.some((each) => each.section === section && [":", " "].some((end) => each.text.startsWith(title + end)));
+  if (op === "delete") return describeRemoval(change, all);
+  if (task) return describeTask(change, task);
+  if (type.startsWith("pulumi:providers:")) return [];
+  if (wasRemovedByHand(change)) {
+    return [entry("repairs", addon, `${title} was removed outside Keelson, and is created again.`)];
+  }
+  if (op === "replace") {
+    const fields = listed(change.replaceReasons ?? fieldsOf(change));
+    return [
+      entry("deletions", addon, `${title} is deleted and created again, since ${fields} cannot change in place.`),
+    ];
+  }
+  if (type === RELEASE) {
+    const action = op === "create" ? "installed" : "upgraded";
+    return isTold("releases")
+      ? []
+      : [entry("releases", addon, `${title} is ${action}; its objects were not compared.`)];
+  }
+  if (op === "update") return describeUpdate(change);
+  const installs = type.endsWith(":Subscription") && findings.some((each) => each.operator && each.addon === addon);
+  if (installs || isTold("adoptions")) return [];
+  return [
+    op === "import"
+      ? entry("adoptions", addon, `${title} is imported.`)
+      : entry("objects", addon, `${title} is created.`),
+  ];
+}
+
+export function describeChanges(changes: Change[], findings: Placed[]): Placed[] {
+  return changes.flatMap((change) => describeChange(change, changes, findings));
+}
