@@ -1,37 +1,44 @@
-import type { Scene } from "../kinds.ts";
+import type { Scene, Subscription } from "../kinds.ts";
 import { type CatalogState, isServing } from "./resolution.ts";
 import type { Action, History } from "./steps.ts";
 
-/**
- * What counts as progress. Messages are left out, since OLM rewrites them in ever new orders, and so are the
- * phases of a CSV short of success, since a broken one never stops going round.
- */
-function progressOf({ groups, subscriptions, plans, csvs }: Scene, catalogs: CatalogState[]): string {
-  const lines = [
-    ...groups.map(({ metadata }) => [metadata.uid, metadata.generation]),
-    ...subscriptions.map(({ metadata, status = {} }) => [
-      metadata.uid,
-      metadata.generation,
-      status.state,
-      status.currentCSV,
-      status.installedCSV,
-      ...(status.conditions ?? [])
-        .flatMap((each) => (each.status === "True" ? [`${each.type} ${each.reason}`] : []))
-        .sort(),
-    ]),
-    ...plans.map(({ metadata, status }) => [metadata.uid, status?.phase]),
-    ...csvs.map(({ metadata, status }) => [metadata.uid, status?.phase === "Succeeded"]),
-    ...catalogs.map(({ source, starting }) => [source.metadata.uid, isServing(source), starting]),
-  ];
-  return lines
-    .map((line) => line.join())
-    .sort()
-    .join("\n");
+const SAMPLE_EVERY_MS = 1000;
+
+/** Messages are left out, since OLM rewrites them in ever new orders. */
+function stateOf({ metadata, status = {} }: Subscription): string {
+  const conditions = (status.conditions ?? []).filter((each) => each.status === "True");
+  const reasons = conditions.map(({ type, reason }) => `${type} ${reason}`).sort();
+  return [metadata.uid, metadata.generation, status.state, status.currentCSV, status.installedCSV, ...reasons].join();
 }
 
-/** Shared by the waits of one cluster: when any of them last saw OLM at work. */
-export interface Pulse {
-  at: number;
+/** What counts as progress. A CSV's phases short of success do not, since a broken one never stops going round. */
+function progressOf({ groups, subscriptions, plans, csvs }: Scene, catalogs: CatalogState[]): string {
+  const lines = [
+    ...groups.map(({ metadata }) => `${metadata.uid} ${metadata.generation}`),
+    ...subscriptions.map(stateOf),
+    ...plans.map(({ metadata, status }) => `${metadata.uid} ${status?.phase}`),
+    ...csvs.map(({ metadata, status }) => `${metadata.uid} ${status?.phase === "Succeeded"}`),
+    ...catalogs.map(({ source, starting }) => `${source.metadata.uid} ${isServing(source)} ${starting}`),
+  ];
+  return lines.sort().join("\n");
+}
+
+/** When OLM was last seen at work anywhere in a cluster. */
+export class Pulse {
+  at = 0;
+  #sampledAt = Number.NEGATIVE_INFINITY;
+  #state: string | undefined;
+
+  isDue(now: number): boolean {
+    return now - this.#sampledAt >= SAMPLE_EVERY_MS;
+  }
+
+  sample(subscriptions: Subscription[], now: number): void {
+    const state = subscriptions.map(stateOf).sort().join("\n");
+    if (this.#state !== undefined && state !== this.#state) this.at = now;
+    this.#state = state;
+    this.#sampledAt = now;
+  }
 }
 
 /** Keeps the History of one wait. Times are given to it, so that a recording can be played through it. */
@@ -50,7 +57,6 @@ export class Timekeeper {
     this.#inherited ??= new Set(scene.plans.map(({ metadata }) => metadata.uid));
     const progress = progressOf(scene, catalogs);
     if (progress !== this.#progress) {
-      if (this.#progress !== undefined) this.#pulse.at = now;
       this.#progress = progress;
       this.#changedAt = now;
     }

@@ -1,3 +1,4 @@
+import { type Finding, notice, warning } from "../../common/findings.ts";
 import { type KubeObject, refText } from "../../kube/types.ts";
 import type { Csv, Scene } from "../kinds.ts";
 import { GUARD } from "../schema.ts";
@@ -20,11 +21,31 @@ export function csvsToRemove({ owner, package: name }: Removal, scene: Scene): C
   return subscriptions.every((each) => isOwnedBy(owner, each)) ? csvsOfPackage(scene, name, subscriptions[0]) : [];
 }
 
+function listOf(objects: KubeObject[]): string {
+  const titles = objects.slice(0, MOST_NAMED).map(({ kind, metadata }) => `${kind} ${refText(metadata)}`);
+  return titles.join(", ") + (objects.length > MOST_NAMED ? ` and ${objects.length - MOST_NAMED} more` : "");
+}
+
+function stayingText(scene: Scene, csv: Csv): string {
+  const left = dependenciesOf(scene, csv).map(({ metadata }) => metadata.name);
+  return left.length > 0 ? `; its dependencies stay installed: ${left.join(", ")}` : "";
+}
+
+/** The same run may yet delete what is the stack's own, and the state may hold an `allow`, so this cannot refuse. */
+export function foreseeRemoval(owner: string, scene: Scene, csv: Csv, remaining: KubeObject[]): Finding[] {
+  const title = refText(csv.metadata);
+  const others = remaining.filter((each) => !isOwnedBy(owner, each) && !each.metadata.ownerReferences?.length);
+  const guard = `Unless ${GUARD.customResources} was allowed, ${title} is not removed while these remain: ${listOf(others)}. Delete them first.`;
+  return [
+    notice("delete", `${title} has left the stack and is uninstalled${stayingText(scene, csv)}.`),
+    ...(others.length > 0 ? [warning(guard)] : []),
+  ];
+}
+
 /** Without their operator, custom resources are never finalized, and hold their namespaces for ever. */
 export function judgeCustomResources(name: string, remaining: KubeObject[]): Step | undefined {
   if (remaining.length === 0) return undefined;
-  const titles = remaining.slice(0, MOST_NAMED).map(({ kind, metadata }) => `${kind} ${refText(metadata)}`);
-  const list = titles.join(", ") + (remaining.length > MOST_NAMED ? ` and ${remaining.length - MOST_NAMED} more` : "");
+  const list = listOf(remaining);
   if (remaining.every(({ metadata }) => metadata.deletionTimestamp)) return wait(`${name} is still finalizing ${list}`);
   return fail(
     `${name} is not removed, since its custom resources remain: ${list}. Delete them first. To remove it all the same, put it back with allow: [${GUARD.customResources}], run pulumi up, and remove it again.`,
@@ -59,7 +80,5 @@ export function judgeRemoval(removal: Removal, scene: Scene): Step {
 
   const [csv] = csvs.filter(({ metadata }) => !metadata.deletionTimestamp);
   if (!csv) return csvs[0] ? wait(`OLM is cleaning up after ${csvs[0].metadata.name}`) : READY;
-  const left = dependenciesOf(scene, csv).map(({ metadata }) => metadata.name);
-  const staying = left.length > 0 ? `; its dependencies stay installed: ${left.join(", ")}` : "";
-  return act(`deleting ${csv.metadata.name}${staying}`, { do: "uninstall", csv });
+  return act(`deleting ${csv.metadata.name}${stayingText(scene, csv)}`, { do: "uninstall", csv });
 }

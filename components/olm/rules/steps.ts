@@ -52,7 +52,7 @@ export interface Goal {
 export interface History {
   /** For how long nothing of note has changed in the namespace. */
   quietMs: number;
-  /** The same for all namespaces that are being waited for. A busy OLM takes minutes to get to each. */
+  /** The same for the whole cluster. A busy OLM takes minutes to get to each namespace. */
   idleMs: number;
   /** Since this wait last did that. Infinite when it never has. */
   sinceNudgeMs: number;

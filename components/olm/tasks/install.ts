@@ -2,13 +2,13 @@ import { explainWorkload } from "../../kube/explain.ts";
 import { defineTask, type Memory, type TaskInputs } from "../../kube/task.ts";
 import type { Reader } from "../../kube/types.ts";
 import { ready, type Verdict } from "../../kube/verdict.ts";
-import type { View } from "../../kube/view.ts";
-import { CATALOG_SOURCE, OPERATOR_DEPLOYMENT, readScene, type Scene } from "../kinds.ts";
+import { glanceView, type View } from "../../kube/view.ts";
+import { CATALOG_SOURCE, OPERATOR_DEPLOYMENT, readScene, type Scene, SUBSCRIPTION } from "../kinds.ts";
 import { csvsOfPackage, dependenciesOf } from "../rules/bundles.ts";
 import { catalogState } from "../rules/catalogs.ts";
 import { deploymentsOf } from "../rules/deployments.ts";
 import { unmetRequirements } from "../rules/health.ts";
-import { type Pulse, Timekeeper } from "../rules/history.ts";
+import { Pulse, Timekeeper } from "../rules/history.ts";
 import { isApproved, judgeInstall } from "../rules/install.ts";
 import { type CatalogState, isServing } from "../rules/resolution.ts";
 import { trueCondition } from "../rules/standing.ts";
@@ -20,9 +20,11 @@ export type InstallInputs = Omit<Goal, "owner">;
 
 const pulses = new WeakMap<object, Pulse>();
 
-function timekeeperOf({ client }: View, memory: Memory): Timekeeper {
-  const pulse = pulses.get(client) ?? { at: 0 };
+async function timekeeperOf({ client }: View, memory: Memory): Promise<Timekeeper> {
+  const pulse = pulses.get(client) ?? new Pulse();
   pulses.set(client, pulse);
+  // From the shared watch, even when the verdict is being confirmed: it only tells how long to wait.
+  if (pulse.isDue(Date.now())) pulse.sample(await glanceView(client).list(SUBSCRIPTION), Date.now());
   if (!memory.has("timekeeper")) memory.set("timekeeper", new Timekeeper(pulse));
   return memory.get("timekeeper") as Timekeeper;
 }
@@ -44,7 +46,7 @@ async function readCatalogs(read: Reader, { subscriptions }: Scene): Promise<Cat
 async function judge(goal: Goal, read: View, memory: Memory, scene: Scene): Promise<Verdict> {
   const deployments = await read.list(OPERATOR_DEPLOYMENT, { namespace: goal.namespace });
   const catalogs = await readCatalogs(read, scene);
-  const timekeeper = timekeeperOf(read, memory);
+  const timekeeper = await timekeeperOf(read, memory);
   const history = timekeeper.see(scene, catalogs, Date.now());
   const step = judgeInstall(goal, { scene, deployments, catalogs, history });
   return toVerdict(step, (action) => timekeeper.did(action, Date.now()));

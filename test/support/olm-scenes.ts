@@ -1,0 +1,75 @@
+// OLM's objects as plain data, for the tests of the pure rules.
+import { OWNER_ANNOTATION } from "../../components/kube/ownership.ts";
+import { MARKS } from "../../components/olm/rules/marks.ts";
+
+export const OWNER = "keelson/test";
+const PROPERTIES = "operatorframework.io/properties";
+
+export const ownedWith = (marks = {}) => ({ [OWNER_ANNOTATION]: OWNER, [MARKS]: JSON.stringify(marks) });
+
+export const goalFor = (name, more = {}) => ({
+  owner: OWNER,
+  namespace: "ns",
+  package: name,
+  approval: more.pin ? "Manual" : "Automatic",
+  trim: false,
+  alongside: [],
+  ...more,
+});
+
+/** A wait that has been watching an unchanged, idle OLM for this long. */
+export const historyAfter = (ms, more = {}) => ({
+  quietMs: ms,
+  idleMs: ms,
+  sinceNudgeMs: Number.POSITIVE_INFINITY,
+  sinceRedeployMs: Number.POSITIVE_INFINITY,
+  inherited: new Set(),
+  ...more,
+});
+
+export const bundle = (name, version, { csv = `${name}.v${version}`, properties = [] } = {}) => ({
+  name: csv,
+  version,
+  properties: [{ type: "olm.package", value: { packageName: name, version } }, ...properties],
+});
+
+export const csvOf = ({ name, version, properties }, status = { phase: "Succeeded" }) => ({
+  metadata: { name, uid: name, namespace: "ns", annotations: { [PROPERTIES]: JSON.stringify({ properties }) } },
+  spec: { version },
+  status,
+});
+
+export const subscriptionOf = (name, spec = {}, status = {}, annotations = {}) => ({
+  metadata: { name, uid: name, namespace: "ns", annotations },
+  spec: { name, source: "catalog", sourceNamespace: "olm", ...spec },
+  status,
+});
+
+/** The steps of an image bundle. A dependency's include its Subscription. */
+export function stepsOf({ name, properties }, isDependency = false) {
+  const manifest = JSON.stringify({ kind: "ConfigMap", properties: JSON.stringify({ properties }) });
+  const kinds = ["ClusterServiceVersion", ...(isDependency ? ["Subscription"] : [])];
+  return kinds.map((kind) => ({ resolving: name, status: "Unknown", resource: { kind, name, manifest } }));
+}
+
+export const planOf = (bundles, { generation = 1, dependencies = [] } = {}) => ({
+  metadata: { name: `install-${generation}`, uid: `install-${generation}`, namespace: "ns" },
+  spec: {
+    approved: false,
+    generation,
+    clusterServiceVersionNames: [...bundles, ...dependencies].map(({ name }) => name),
+  },
+  status: {
+    phase: "RequiresApproval",
+    plan: [...bundles.flatMap((each) => stepsOf(each)), ...dependencies.flatMap((each) => stepsOf(each, true))],
+  },
+});
+
+export const sceneOf = (objects = {}) => ({
+  namespace: "ns",
+  groups: [{ metadata: { name: "group", namespace: "ns" } }],
+  subscriptions: [],
+  plans: [],
+  csvs: [],
+  ...objects,
+});

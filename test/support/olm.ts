@@ -1,0 +1,172 @@
+// Takes operators through the same inspections and tasks as `pulumi up`, in the same order, but without Pulumi.
+import assert from "node:assert/strict";
+import { applyAllow, formatFinding } from "../../components/common/findings.ts";
+import { durationMs } from "../../components/common/schema.ts";
+import { connect } from "../../components/kube/client.ts";
+import { OWNER_ANNOTATION } from "../../components/kube/ownership.ts";
+import { Snapshot } from "../../components/kube/snapshot.ts";
+import { CsvWait, InstallPlan, OperatorGroup, Owner } from "../../components/olm/providers.ts";
+import { Roster } from "../../components/olm/roster.ts";
+import { goalOf } from "../../components/olm/rules/intent.ts";
+import { MARKS } from "../../components/olm/rules/marks.ts";
+import { subscriptionName } from "../../components/olm/rules/takeover.ts";
+import { operatorSchema } from "../../components/olm/schema.ts";
+import { eventually } from "./sandbox.ts";
+import { taskInputs } from "./task.ts";
+
+export const namespaceObject = (name, metadata = {}) => ({
+  apiVersion: "v1",
+  kind: "Namespace",
+  metadata: { name, ...metadata },
+});
+
+export const groupObject = (namespace, name = "by-hand", targetNamespaces = [namespace]) => ({
+  apiVersion: "operators.coreos.com/v1",
+  kind: "OperatorGroup",
+  metadata: { name, namespace },
+  spec: { targetNamespaces },
+});
+
+export const catalogObject = (namespace, name, spec) => ({
+  apiVersion: "operators.coreos.com/v1alpha1",
+  kind: "CatalogSource",
+  metadata: { name, namespace },
+  spec: { sourceType: "grpc", ...spec },
+});
+
+export const subscriptionObject = (namespace, name, spec, annotations?) => ({
+  apiVersion: "operators.coreos.com/v1alpha1",
+  kind: "Subscription",
+  metadata: { name, namespace, annotations },
+  spec: { name, source: "redhat-operators", sourceNamespace: "openshift-marketplace", ...spec },
+});
+
+/** One namespace, as a person with kubectl sees and changes it. */
+export function byHand(sandbox, namespace) {
+  const all = (kind) => sandbox.get(kind, undefined, namespace);
+  const csvs = async () =>
+    (await all("clusterserviceversion")).filter(({ metadata }) => !metadata.labels?.["olm.copiedFrom"]);
+  const subscription = async (name) => (await all("subscription")).find(({ spec }) => spec.name === name);
+  const waitingPlans = async () =>
+    (await all("installplan")).filter(({ spec, status }) => !spec.approved && status?.phase === "RequiresApproval");
+  const planFor = (csv) =>
+    eventually(
+      async () => (await waitingPlans()).find(({ spec }) => spec.clusterServiceVersionNames.includes(csv)) ?? false,
+    );
+  const approve = async (csv) =>
+    sandbox.patch("installplan", (await planFor(csv)).metadata.name, namespace, { spec: { approved: true } });
+  const installed = async () => (await csvs()).map(({ metadata }) => metadata.name).sort();
+  const succeeded = (name) =>
+    eventually(async () =>
+      (await csvs()).some(({ metadata, status }) => metadata.name === name && status?.phase === "Succeeded"),
+    );
+  return {
+    all,
+    subscription,
+    planFor,
+    approve,
+    installed,
+    succeeded,
+    /** Subscribes as the playbooks do, and waits for `csv`. */
+    async install(name, csv, spec = {}, objectName = name) {
+      await sandbox.apply(namespaceObject(namespace));
+      if ((await all("operatorgroup")).length === 0) await sandbox.apply(groupObject(namespace));
+      await sandbox.apply(
+        subscriptionObject(namespace, objectName, { name, channel: "stable", startingCSV: csv, ...spec }),
+      );
+      if ((await all("subscription")).some((each) => each.spec.installPlanApproval === "Manual")) await approve(csv);
+      await succeeded(csv);
+      await eventually(async () => (await subscription(name)).status?.installedCSV === csv);
+    },
+  };
+}
+
+/** A stack whose operators, by package, live in `namespace` and serve only that, unless they say otherwise. */
+export function operatorStack(sandbox, namespace, owner = `keelson/${namespace}`) {
+  const inputsFor = ({ key, spec }) =>
+    taskInputs(sandbox, { owner, label: key, allow: spec.allow, timeoutMs: durationMs(spec.timeout), wait: spec.wait });
+
+  async function inspect(operators, catalogs = {}) {
+    const client = await connect(taskInputs(sandbox).connection);
+    const snapshot = new Snapshot(client);
+    const look = { client, get: snapshot.get.bind(snapshot), list: snapshot.list.bind(snapshot) };
+    const roster = new Roster();
+    for (const entry of Object.entries(catalogs)) roster.catalogs.set(...entry);
+    const wishes = Object.entries(operators).map(([name, args]) => {
+      const spec = operatorSchema.parse({
+        namespace,
+        targetNamespaces: [args.namespace ?? namespace],
+        timeout: "3m",
+        ...args,
+      });
+      return { key: name, owner, package: name, spec, keep: spec.onRemove === "keep", depth: 0 };
+    });
+    for (const wish of wishes) roster.add(wish);
+    const inspected = await Promise.all(wishes.map((wish) => roster.inspect(look, wish)));
+    const lines = inspected.flatMap(({ findings, intent: { wish } }) =>
+      findings.map((finding) => formatFinding(wish.key, applyAllow(finding, wish.spec.allow))),
+    );
+    const group = { ...inputsFor(wishes[0]), ...(await roster.groupGoal(look, owner, namespace)) };
+    const goals = wishes.map((wish) => ({ ...inputsFor(wish), ...goalOf(wish, wishes) }));
+    return { text: lines.join("\n"), intents: inspected.map(({ intent }) => intent), group, goals };
+  }
+
+  const manifestOf = ({ wish, live, spec, marks }) => ({
+    ...subscriptionObject(
+      namespace,
+      live?.metadata.name ?? subscriptionName(wish),
+      {},
+      { [OWNER_ANNOTATION]: owner, [MARKS]: JSON.stringify(marks) },
+    ),
+    spec: { ...spec, config: wish.spec.config },
+  });
+
+  return {
+    ...byHand(sandbox, namespace),
+    namespace,
+    /** What the preview says. */
+    preview: async (operators, catalogs?) => (await inspect(operators, catalogs)).text,
+    /** Gives what the preview said, and rejects with it when that is a refusal. */
+    async up(operators) {
+      const { text, intents, group, goals } = await inspect(operators);
+      if (text.includes("[refused]")) throw new Error(text);
+      if (!(await sandbox.get("namespace", namespace))) await sandbox.apply(namespaceObject(namespace));
+      await OperatorGroup.create(group);
+      await sandbox.apply(intents.map(manifestOf));
+      const outcomes = await Promise.allSettled(
+        goals.map(async (goal) => {
+          if (goal.approval === "Manual") await InstallPlan.create(goal);
+          await CsvWait.create(goal);
+        }),
+      );
+      const errors = outcomes.flatMap((outcome) => (outcome.status === "rejected" ? [outcome.reason.message] : []));
+      if (errors.length > 0) throw new Error(errors.join("\n"));
+      return text;
+    },
+    /** Asserts that another run would write nothing, approve nothing and announce no move. */
+    async isAtRest(operators) {
+      await eventually(
+        async () => {
+          const { text, intents, goals } = await inspect(operators);
+          assert.doesNotMatch(text, /\[(refused|operator|adopt|repair)\]/);
+          for (const intent of intents) {
+            const { metadata, spec } = JSON.parse(JSON.stringify(manifestOf(intent)));
+            assert.deepEqual(
+              [spec, metadata.annotations[MARKS]],
+              [intent.live.spec, intent.live.metadata.annotations[MARKS]],
+            );
+          }
+          for (const goal of goals)
+            assert.deepEqual(await CsvWait.diff("", { ...goal, result: true }, goal), { changes: false });
+        },
+        { timeout: 30_000, interval: 500 },
+      );
+    },
+    /** Removes one operator, and the group too if it was the stack's `last`. */
+    async remove(name, { allow = [], last = true } = {}) {
+      const inputs = taskInputs(sandbox, { owner, label: name, allow, namespace, package: name });
+      await Owner.delete("", inputs);
+      if (last) await OperatorGroup.delete("", inputs);
+    },
+  };
+}
