@@ -2,7 +2,13 @@ import { z } from "zod";
 import { addonKeys, dnsLabel, freeForm, labels, objectName, quotedText, secretText } from "../common/schema.ts";
 
 /** The guards of every add-on that installs a chart. */
-export const HELM_GUARDS = ["pending-release", "adopt-objects", "adopt-changes", "adopt-credentials"] as const;
+export const HELM_GUARDS = [
+  "pending-release",
+  "adopt-objects",
+  "adopt-changes",
+  "adopt-credentials",
+  "delete-data",
+] as const;
 
 export const releaseName = objectName.max(53, "must be at most 53 characters, as Helm demands");
 

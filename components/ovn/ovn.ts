@@ -7,7 +7,7 @@ import { Scope } from "../common/scope.ts";
 import { installChart } from "../helm/install.ts";
 import type { ChartArgs } from "../helm/plan.ts";
 import { sharedNamespace } from "../kube/namespace.ts";
-import type { Controller } from "./controllers.ts";
+import { type Controller, controllerSetsOf } from "./controllers.ts";
 import { inspectHistory } from "./inspect.ts";
 import { plannedControllers } from "./plan.ts";
 import { OVN_CHART, OVN_VALUES, type OvnSpec, ovnSchema } from "./schema.ts";
@@ -66,7 +66,12 @@ export class Ovn extends pulumi.ComponentResource {
       look.report(...history.findings);
       return history.upgradeBecause;
     });
-    const { revision, version, ready } = installChart(scope, { ...chartArgs, dependsOn: [handover], upgradeBecause });
+    const { revision, version, ready } = installChart(scope, {
+      ...chartArgs,
+      dependsOn: [handover],
+      upgradeBecause,
+      announced: (object) => controllerSetsOf([object]).length > 0,
+    });
     const names = controllers.apply((all) => all.map((controller) => controller.name));
     const inputs = { namespace, names, revision };
     const wait = new KeelsonResource(scope, "ovn", "ControllerWait", identity, inputs, { dependsOn: [ready] });

@@ -1,0 +1,105 @@
+// The words of a release's forecast. An old value is never shown: nothing says whether it was once a secret.
+import { type Finding, notice, refusal } from "../common/findings.ts";
+import { SecretText } from "../common/secret.ts";
+import { mapLeaves, someLeaf, type Values } from "../common/values.ts";
+import { credentialPaths } from "./credentials.ts";
+import { configured, type FieldChange, holdsData, type ObjectChange, type ReleaseDiff } from "./forecast-diff.ts";
+import type { ChartObject, ReleaseRef } from "./records.ts";
+import { sameVersion } from "./takeover.ts";
+
+export interface Move {
+  release: ReleaseRef;
+  /** Unset for a first install. */
+  from?: { name: string; version: string } | undefined;
+  to: { name: string; version: string };
+  values: Values;
+}
+
+const FIELDS_SHOWN = 6;
+const VALUE_LENGTH = 100;
+const VERSION_LABEL = /^metadata\.labels(\.chart|\["(helm\.sh\/chart|app\.kubernetes\.io\/version)"\])$/;
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+function titleOf({ kind, metadata: { name, namespace } }: ChartObject, { namespace: home }: ReleaseRef): string {
+  return `${kind} ${namespace && namespace !== home ? `${namespace}/` : ""}${name}`;
+}
+
+/** A template can encode a secret in any way, so a release that is given one shows no value at all. */
+function isConfidential(values: Values): boolean {
+  return someLeaf(values, (leaf) => leaf instanceof SecretText) || credentialPaths(values).length > 0;
+}
+
+function fieldText({ path, before, after }: FieldChange, withValue: boolean): string {
+  const field = path.replace(/^spec\.template\.spec\./, "");
+  if (after === undefined) return `${field} removed`;
+  const value = typeof after === "object" ? "" : String(after).replace(/(@sha256:\w{8})\w+/, "$1…");
+  const readable = /^[ -~…]+$/.test(value) && value.length <= VALUE_LENGTH && !/^[\da-f]{32,}$/.test(value);
+  if (withValue && readable) return `${field} = ${value}`;
+  return before === undefined ? `${field} added` : field;
+}
+
+function changeLine(change: ObjectChange, { release }: Move, confidential: boolean): string {
+  const withValues = !confidential && change.wanted.kind !== "Secret";
+  const fields = configured(change).filter(({ path }) => !VERSION_LABEL.test(path));
+  const texts = fields.slice(0, FIELDS_SHOWN).map((field) => fieldText(field, withValues));
+  const more = fields.length > FIELDS_SHOWN ? ` and ${fields.length - FIELDS_SHOWN} more` : "";
+  return `~ ${titleOf(change.wanted, release)}: ${texts.join(", ")}${more}`;
+}
+
+function headline({ release, from, to }: Move): string {
+  const title = `Helm release ${release.namespace}/${release.name}`;
+  if (!from) return `${title}: not installed -> ${to.name} ${to.version}`;
+  if (from.name !== to.name) return `${title}: ${from.name} ${from.version} -> ${to.name} ${to.version}`;
+  return `${title}: ${to.name} ${sameVersion(from.version, to.version) ? "" : `${from.version} -> `}${to.version}`;
+}
+
+export function describeInstall(move: Move, objects: ChartObject[]): Finding {
+  return notice("release", `${headline(move)}, with ${counted(objects.length, "object")}.`);
+}
+
+export function describeUpgrade(move: Move, { added, staying, dropped }: ReleaseDiff): Finding {
+  const changed = staying.filter((change) => configured(change).length > 0);
+  const notable = changed.filter((change) => configured(change).some(({ path }) => !VERSION_LABEL.test(path)));
+  const relabelled = changed.length - notable.length;
+  const confidential = isConfidential(move.values);
+  const lines = [
+    ...dropped.map((object) => `- ${titleOf(object, move.release)}`),
+    ...notable.map((change) => changeLine(change, move, confidential)),
+    ...added.map((object) => `+ ${titleOf(object, move.release)}`),
+    ...(relabelled > 0 ? [`~ version labels only: ${counted(relabelled, "object")}`] : []),
+  ];
+  const total = added.length + changed.length + dropped.length;
+  const summary = total === 0 ? "no object changes" : `${counted(total, "object")} change${total === 1 ? "s" : ""}`;
+  return notice("release", [`${headline(move)}, ${summary}.`, ...lines].join("\n  "));
+}
+
+export function judgeDeletions({ release }: Move, deleted: ChartObject[]): Finding[] {
+  if (deleted.length === 0) return [];
+  const titles = (objects: ChartObject[]) => objects.map((object) => titleOf(object, release)).join(", ");
+  const upgrade = `The upgrade of ${release.namespace}/${release.name}`;
+  const holders = deleted.filter(holdsData);
+  const loss =
+    `${upgrade} would delete ${titles(holders)}, with all that is stored there. To keep one, first run: ` +
+    "kubectl annotate <kind> <name> helm.sh/resource-policy=keep";
+  return [
+    ...(holders.length > 0 ? [refusal(loss, "delete-data")] : []),
+    notice("delete", `${upgrade} deletes ${titles(deleted)}.`),
+  ];
+}
+
+/** For secrets that a chart has put into the name of an object or of a field. */
+export function withoutSecrets(finding: Finding, values: Values): Finding {
+  const forms: string[] = [];
+  mapLeaves(values, (leaf) => {
+    const text = leaf instanceof SecretText ? leaf.reveal() : "";
+    if (text) forms.push(text, JSON.stringify(text).slice(1, -1), Buffer.from(text).toString("base64"));
+  });
+  const longestFirst = forms.toSorted((a, b) => b.length - a.length);
+  return {
+    ...finding,
+    message: longestFirst.reduce((text, form) => text.replaceAll(form, "[secret]"), finding.message),
+  };
+}

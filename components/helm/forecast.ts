@@ -1,0 +1,124 @@
+// Pulumi's preview shows a release's inputs. This says what they do to its objects and its pods.
+import { KeelsonError } from "../common/errors.ts";
+import type { Finding } from "../common/findings.ts";
+import type { Values } from "../common/values.ts";
+import { POD, workloadKind } from "../kube/kinds.ts";
+import type { Ref } from "../kube/types.ts";
+import type { View } from "../kube/view.ts";
+import { configured, diffRelease, type ObjectChange, type ReleaseDiff } from "./forecast-diff.ts";
+import { forecastRestart } from "./forecast-restarts.ts";
+import { describeInstall, describeUpgrade, judgeDeletions, type Move, withoutSecrets } from "./forecast-text.ts";
+import {
+  type ChartObject,
+  type LiveRelease,
+  parseDescription,
+  type ReleaseRef,
+  readDeployed,
+  readRelease,
+} from "./records.ts";
+import type { ChartSpec } from "./schema.ts";
+import { sameVersion } from "./takeover.ts";
+import { objectKey } from "./unmarked.ts";
+
+export interface Upcoming {
+  release: ReleaseRef;
+  source: { chart: ChartSpec; name: string; version: string; digest: string };
+  values: Values;
+  /** What `render` gave for the source and the values. */
+  objects: ChartObject[];
+  announced?: ((object: ChartObject) => boolean) | undefined;
+  render(chart: ChartSpec, values: Values, attempt?: number): Promise<ChartObject[]>;
+}
+
+const refOf = ({ metadata }: ChartObject, { namespace }: ReleaseRef): Ref => ({
+  name: metadata.name,
+  namespace: metadata.namespace || namespace,
+});
+
+/** The installed chart, where it can still be had. */
+function installedChart({ source }: Upcoming, live: LiveRelease): ChartSpec | undefined {
+  const { chart, name, version, digest } = source;
+  if (chart.path !== undefined) return parseDescription(live.description)?.digest === digest ? chart : undefined;
+  if (name !== live.chartName) return undefined;
+  return sameVersion(version, live.chartVersion) ? chart : { ...chart, version: live.chartVersion };
+}
+
+async function diffAgainst(upcoming: Upcoming, live: LiveRelease): Promise<ReleaseDiff> {
+  const { source, values, objects: wanted, release } = upcoming;
+  // Without one of these the forecast only says more than it needs to.
+  const tryRender = (chart: ChartSpec | undefined, given: Values, attempt?: number) =>
+    chart &&
+    upcoming
+      .render(chart, given, attempt)
+      .catch((error) => (error instanceof KeelsonError ? undefined : Promise.reject(error)));
+  const [again = wanted, baseline] = await Promise.all([
+    tryRender(source.chart, values, 2),
+    tryRender(installedChart(upcoming, live), live.values),
+  ]);
+  return diffRelease({ live: live.objects, wanted, again, baseline }, release.namespace);
+}
+
+/** Helm goes by the live object's annotation, not by the chart's. */
+async function deletedAmong(read: View, dropped: ChartObject[], release: ReleaseRef): Promise<ChartObject[]> {
+  const doomed = dropped.map(async (object) => {
+    const kind = await read.client.resolveKind(object);
+    const live = kind && (await read.get({ ...kind, metadataOnly: true }, refOf(object, release)));
+    return live && live.metadata.annotations?.["helm.sh/resource-policy"] !== "keep" ? [object] : [];
+  });
+  return (await Promise.all(doomed)).flat();
+}
+
+/** The fields of an object that the last upgrade changed. They show whether the chart keeps what it generates. */
+async function lastChangedIn(read: View, live: LiveRelease, object: ChartObject): Promise<string[] | undefined> {
+  const earlier = await readRelease(read, live, live.revision - 1);
+  const key = objectKey(object, live.namespace);
+  const before = earlier?.objects.filter((other) => objectKey(other, live.namespace) === key) ?? [];
+  const [change] = diffRelease({ live: before, wanted: [object], again: [object] }, live.namespace).staying;
+  return change?.fields.map(({ path }) => path);
+}
+
+async function restartsOf(read: View, live: LiveRelease, staying: ObjectChange[]): Promise<Finding[]> {
+  const settingsChange = staying.some(
+    (change) => /^(ConfigMap|Secret)$/.test(change.wanted.kind) && configured(change).length > 0,
+  );
+  const foreign = !parseDescription(live.description);
+  const findings = staying.map(async (change) => {
+    const kind = workloadKind(change.wanted);
+    const running = kind && (await read.get(kind, refOf(change.wanted, live)));
+    if (!running) return [];
+    const query = { namespace: running.metadata.namespace, labels: running.spec.selector.matchLabels };
+    const computed = change.fields.some(({ cause }) => cause !== "config");
+    const [pods, lastChanged] = await Promise.all([
+      read.list(POD, query),
+      computed ? lastChangedIn(read, live, change.live) : undefined,
+    ]);
+    return forecastRestart({ ...change, running, pods, lastChanged, settingsChange, foreign });
+  });
+  return (await Promise.all(findings)).flat();
+}
+
+async function forecastUpgrade(read: View, upcoming: Upcoming, move: Move, live: LiveRelease): Promise<Finding[]> {
+  const { release, announced } = upcoming;
+  const isLeftToHelm = (object: ChartObject) => !announced?.(object);
+  const diff = await diffAgainst(upcoming, live);
+  const [deleted, restarts] = await Promise.all([
+    deletedAmong(read, diff.dropped.filter(isLeftToHelm), release),
+    restartsOf(
+      read,
+      live,
+      diff.staying.filter(({ wanted }) => isLeftToHelm(wanted)),
+    ),
+  ]);
+  const dropped = diff.dropped.filter((object) => deleted.includes(object) || !isLeftToHelm(object));
+  return [describeUpgrade(move, { ...diff, dropped }), ...judgeDeletions(move, deleted), ...restarts];
+}
+
+export async function forecastRelease(read: View, upcoming: Upcoming): Promise<Finding[]> {
+  const { release, source, values, objects } = upcoming;
+  const latest = await readRelease(read, release);
+  // Helm compares with the last revision that it completed.
+  const live = latest && ((await readDeployed(read, release)) ?? latest);
+  const move = { release, from: live && { name: live.chartName, version: live.chartVersion }, to: source, values };
+  const findings = live ? await forecastUpgrade(read, upcoming, move, live) : [describeInstall(move, objects)];
+  return findings.map((finding) => withoutSecrets(finding, values));
+}
