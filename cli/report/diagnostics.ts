@@ -17,7 +17,7 @@ const TAGS: Record<Topic | "refused" | "warning", Section> = {
 };
 
 const FINDING = new RegExp(`^\\[(${Object.keys(TAGS).join("|")})\\] ([^\\n]+?): (.*)$`, "s");
-const OPERATOR_MOVE = /^(\S+) in (\S+): (not installed|\S+) -> (\S+)\.(?: |$)/;
+const OPERATOR_MOVE = /^(\S+) in (\S+): (.+?)(?: \(\S+\))? -> (.+?)(?: \(\S+\))?\.(?: |$)/;
 
 /** Lines that only say that there was an error, or where a plugin was found. */
 const NO_NEWS = /^(preview failed|Keelson refused .*, and changed nothing\.|using pulumi-\S+ from \$PATH .*)$/;

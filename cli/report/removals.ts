@@ -33,7 +33,7 @@ function removeOperator({ addon, state: { inputs, retainOnDelete } }: Change): P
   return entry("deletions", addon, `${title} is uninstalled: ${taken}. ${resources}`);
 }
 
-function removeTask(change: Change, task: string): Placed[] {
+function removeTask(change: Change, task: string, all: Change[]): Placed[] {
   const { addon, state } = change;
   if (task === "Owner") return [removeOperator(change)];
   if (task === "Patches") return [entry("kept", addon, "The fields that its patches set stay as they are.")];
@@ -41,14 +41,18 @@ function removeTask(change: Change, task: string): Placed[] {
   if (task === "CalicoTeardown")
     return [entry("deletions", addon, "Calico's Installation is deleted, and its agents stop.")];
   if (task !== "OperatorGroup" || state.inputs.provided === true) return [];
-  const group = `The OperatorGroup of ${textAt(state.inputs, "namespace")}`;
+  const { namespace } = state.inputs;
+  const isKept = (other: Change) =>
+    taskOf(other) === "Owner" && other.state.retainOnDelete && other.state.inputs.namespace === namespace;
+  if (all.some(isKept)) return [];
+  const group = `The OperatorGroup of ${namespace}`;
   return [entry("deletions", addon, `${group} is deleted, if Keelson made it and no other operator uses it.`)];
 }
 
 export function describeRemoval(change: Change, all: Change[]): Placed[] {
   const { addon, type, state } = change;
   const task = taskOf(change);
-  if (task) return removeTask(change, task);
+  if (task) return removeTask(change, task, all);
   if (type.startsWith("pulumi:providers:")) return [];
   // An operator's own entry speaks for its Subscription.
   if (type.endsWith(":Subscription") && addon?.startsWith("keelson:operators.")) return [];

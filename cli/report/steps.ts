@@ -5,6 +5,7 @@ import { describeRemoval } from "./removals.ts";
 import { entry, type Placed, type Section } from "./sections.ts";
 
 const FIELDS_SHOWN = 8;
+const INSTANCE = "keelson/instance";
 const BOOKKEEPING = /^metadata\.annotations(\["|\.)(keelson|pulumi\.com)\//;
 const WORKLOAD = /^kubernetes:apps\/v1:(DaemonSet|Deployment|StatefulSet)$/;
 
@@ -18,11 +19,14 @@ function listed(fields: string[]): string {
   return fields.slice(0, FIELDS_SHOWN).join(", ") + more;
 }
 
-/** Keelson asks for a replacement only when the thing is gone. A refresh has dropped it from the state by then. */
-function wasRemovedByHand({ op, type, state, remembered }: Change): boolean {
-  if (op === "create") return remembered !== undefined;
-  const isMark = (path: string) => path.includes("keelson/instance") || (type === RELEASE && path === "description");
-  return op === "replace" && state.replaceOnChanges.some(isMark);
+/** Keelson sets this option only when it found the thing absent from the cluster. */
+function isMissing({ type, state }: Change): boolean {
+  return state.replaceOnChanges.some((path) => path.includes(INSTANCE) || (type === RELEASE && path === "description"));
+}
+
+/** A refresh drops what is gone from the state, so Pulumi then creates it instead of replacing it. */
+function wasRemovedByHand(change: Change): boolean {
+  return change.op === "create" ? change.remembered !== undefined : change.op === "replace" && isMissing(change);
 }
 
 function wasEditedByHand({ remembered, oldState }: Change): boolean {
@@ -56,6 +60,14 @@ function describeUpdate(change: Change): Placed[] {
   ].filter((each) => each !== false);
 }
 
+function describeNewcomer(change: Change): Placed[] {
+  const { addon, op, type, state } = change;
+  const marked = textAt(state.inputs, "metadata", "annotations", INSTANCE) !== undefined;
+  const exists = op === "import" || (marked && !isMissing(change));
+  if (!exists) return [entry("objects", addon, `${titleOf(change)} is created.`)];
+  return type.endsWith(":Namespace") ? [] : [entry("adoptions", addon, `${titleOf(change)} is managed from now on.`)];
+}
+
 function describeChange(change: Change, all: Change[], findings: Placed[]): Placed[] {
   const { addon, op, type } = change;
   const [title, task] = [titleOf(change), taskOf(change)];
@@ -81,14 +93,12 @@ function describeChange(change: Change, all: Change[], findings: Placed[]): Plac
   }
   if (op === "update") return describeUpdate(change);
   const installs = type.endsWith(":Subscription") && findings.some((each) => each.operator && each.addon === addon);
-  if (installs || isTold("adoptions")) return [];
-  return [
-    op === "import"
-      ? entry("adoptions", addon, `${title} is imported.`)
-      : entry("objects", addon, `${title} is created.`),
-  ];
+  return installs || isTold("adoptions") ? [] : describeNewcomer(change);
 }
 
+/** Pulumi's steps come in the order in which they happened to be ready, which would reshuffle a comment. */
 export function describeChanges(changes: Change[], findings: Placed[]): Placed[] {
-  return changes.flatMap((change) => describeChange(change, changes, findings));
+  return changes
+    .flatMap((change) => describeChange(change, changes, findings))
+    .toSorted((a, b) => `${a.addon ?? ""} ${a.text}`.localeCompare(`${b.addon ?? ""} ${b.text}`, "en"));
 }
