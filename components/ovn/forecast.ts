@@ -53,7 +53,7 @@ function migration(situation: Situation, plan: Handover, successors: [Workload, 
       ...stalls(situation, plan),
     ];
   }
-  const adoption = `${daemonSetsText(successors)} will adopt ${counted(pods.length, "running pod")}`;
+  const adoption = `${daemonSetsText(successors)} will adopt ${counted(pods.length - (plan.misfit ? 1 : 0), "running pod")}`;
   return [
     outgoing.length > 0
       ? notice("delete", `${old} will be deleted without the pods; ${adoption}.`)

@@ -15,6 +15,8 @@ export interface Handover {
   outgoing: Workload[];
   /** Their pods, and those that an earlier run has already let go. */
   pods: Pod[];
+  /** The one pod, broken anyway, that nothing would adopt. A migration that stuck and is being reverted leaves it. */
+  misfit: Pod | undefined;
   /** Each of these pods has a ready successor beside it, so deleting them costs nothing. */
   redundant: boolean;
   /** Why the pods cannot be replaced one node at a time, and how to change that. */
@@ -52,6 +54,18 @@ function selectorObstacle(wanted: Controller[], labelSets: Record<string, string
   return undefined;
 }
 
+function adoption(wanted: Controller[], outgoing: Workload[], running: Pod[]): Pick<Handover, "misfit" | "obstacle"> {
+  const [first, ...more] = running.filter(
+    (pod) => !wanted.some(({ selector }) => selects(selector, pod.metadata.labels)),
+  );
+  const misfit = first && !isPodReady(first) && more.length === 0 && running.length > 1 ? first : undefined;
+  const unseen = outgoing.filter(({ metadata }) => !running.some((pod) => ownerOf(pod)?.uid === metadata.uid));
+  const labelSets = [...running.filter((pod) => pod !== misfit), ...unseen.map(({ spec }) => spec.template)].map(
+    ({ metadata }) => metadata?.labels ?? {},
+  );
+  return { misfit, obstacle: selectorObstacle(wanted, labelSets) };
+}
+
 /** What has to go before the chart's DaemonSets can run. Undefined when that is nothing. */
 export function planHandover(wanted: Controller[], live: LiveControllers): Handover | undefined {
   if (wanted.length === 0) return undefined;
@@ -68,17 +82,19 @@ export function planHandover(wanted: Controller[], live: LiveControllers): Hando
   if (outgoing.length + pods.length === 0) return undefined;
 
   const running = pods.filter((pod) => !isLeaving(pod));
-  if (staying.length === 0) {
-    const templates = outgoing.map(({ spec }) => spec.template.metadata?.labels ?? {});
-    const labelSets = [...templates, ...running.map(({ metadata }) => metadata.labels ?? {})];
-    return { outgoing, pods, redundant: false, obstacle: selectorObstacle(wanted, labelSets) };
-  }
+  if (staying.length === 0) return { outgoing, pods, redundant: false, ...adoption(wanted, outgoing, running) };
   const served = new Set(nodesOf(live.pods.filter((pod) => isSettled(pod) && isPodReady(pod))));
   const bare = nodesOf(running).filter((node) => !served.has(node));
   const obstacle =
     `${daemonSetsText(staying)} cannot take over the controllers on ${listed(bare)} one by one, since it exists already. ` +
     "Move those nodes to it first, one at a time, by their labels";
-  return { outgoing, pods, redundant: bare.length === 0, obstacle: bare.length === 0 ? undefined : obstacle };
+  return {
+    outgoing,
+    pods,
+    misfit: undefined,
+    redundant: bare.length === 0,
+    obstacle: bare.length === 0 ? undefined : obstacle,
+  };
 }
 
 export function obstacleText({ obstacle, pods }: Handover): string {
@@ -105,12 +121,12 @@ export function nextStep(plan: Handover | undefined, migration: OvnSpec["migrati
   if (plan.outgoing.length > 0) return { step: "wait", message: `${daemonSetsText(plan.outgoing)}: being deleted` };
 
   const ownerless = plan.pods.filter((pod) => ownerOf(pod) === undefined && !isLeaving(pod));
-  const pods = keepPods ? ownerless.filter(passesForNew) : ownerless;
-  if (pods.length > 0) {
-    return keepPods
-      ? { step: "unlabel", message: `Marking ${counted(pods.length, "controller pod")} as out of date`, pods }
-      : { step: "stop", message: `Deleting ${counted(pods.length, "old controller pod")}`, pods };
-  }
+  const doomed = ownerless.filter((pod) => !keepPods || pod === plan.misfit);
+  if (doomed.length > 0)
+    return { step: "stop", message: `Deleting ${counted(doomed.length, "old controller pod")}`, pods: doomed };
+  const pods = ownerless.filter(passesForNew);
+  if (pods.length > 0)
+    return { step: "unlabel", message: `Marking ${counted(pods.length, "controller pod")} as out of date`, pods };
   // Nothing adopts a pod that is on its way out, so a new controller would start beside it.
   const stopping = plan.pods.filter((pod) => ownerOf(pod) !== undefined || isLeaving(pod));
   return stopping.length === 0

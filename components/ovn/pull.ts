@@ -1,4 +1,4 @@
-import { explainPods } from "../kube/explain.ts";
+import { explainWorkload } from "../kube/explain.ts";
 import { DAEMON_SET, NODE } from "../kube/kinds.ts";
 import { defineTask } from "../kube/task.ts";
 import type { Kind, KubeObject, Reader } from "../kube/types.ts";
@@ -97,8 +97,8 @@ export const PrePull = defineTask<PrePullInputs>({
     return conclude("Giving up on the pull", failed(failureText(pulls.filter(({ reason }) => reason !== undefined))));
   },
   async explain({ namespace }, read) {
-    const pods = await read.list(CONTROLLER_POD, { namespace, labels: PULL_LABELS });
-    return explainPods(read, pods);
+    const pullers = await readPullers(read, namespace);
+    return (await Promise.all(pullers.map((puller) => explainWorkload(read, puller)))).flat();
   },
   async remove({ namespace }, read) {
     const live = await readPullers(read, namespace);

@@ -120,6 +120,26 @@ describe("OVN's providers", { concurrency: true }, () => {
     assert.deepEqual(await watch.stop(), { nodesWithout: 1, onOneNode: 1 });
   });
 
+  test("reverting a migration that stuck on its first node restarts no other", async () => {
+    const containers = [{ name: "controller", image: "registry.example.com/unpullable:1" }];
+    const { old, sets, handover, wait } = await migration("revert", 1, 3, { pod: { containers } });
+    const watch = await watchControllers(sandbox, "revert");
+    await Handover.create(handover);
+    await sandbox.apply(sets);
+    await eventually(async () =>
+      (await controllerPods(sandbox, "revert")).some(({ metadata, spec }) => !metadata.labels.type && spec.nodeName),
+    );
+    const legacy = generation(1, { namespace: "revert", image: OLD_IMAGE });
+    await Handover.create({ ...handover, controllers: legacy.map((set) => controllerOf(set)) });
+    await sandbox.apply(legacy);
+    await ControllerWait.create({ ...wait, names: names(legacy) });
+    const kept = uids(await controllersOn(sandbox, NODES, OLD_IMAGE, "revert")).filter((uid) =>
+      uids(old).includes(uid),
+    );
+    assert.equal(kept.length, NODES - 1);
+    assert.deepEqual(await watch.stop(), { nodesWithout: 1, onOneNode: 1 });
+  });
+
   test("a selector that adopts nothing is refused; recreate then leaves no old pod beside a new one", async () => {
     const { handover, daemonSets, finish } = await migration("recreate", 1, 3, { labels: { team: "net" } });
     await assert.rejects(Handover.create(handover), /lack team=net.*migration: recreate/);

@@ -27,6 +27,20 @@ test("pods that the new selector would not adopt need migration: recreate", () =
   assert.match(step(generation(1), liveGeneration(3)).message, /lack type=hv/);
 });
 
+test("a migration that stuck on its first node is reverted by stopping only that node's pod", () => {
+  const live = liveGeneration(3);
+  for (const pod of live.pods.slice(1)) pod.metadata.labels.type = "hv";
+  assert.equal(step(generation(1), live).step, "refuse");
+  live.pods[0].status.conditions = [];
+  assert.equal(step(generation(1), live).step, "orphan");
+  for (const pod of live.pods) pod.metadata.ownerReferences = [];
+  const next = step(generation(1), { ...live, daemonSets: [] });
+  assert.deepEqual([next.step, next.pods], ["stop", live.pods.slice(0, 1)]);
+  live.pods[1].status.conditions = [];
+  delete live.pods[1].metadata.labels.type;
+  assert.equal(step(generation(1), live).step, "refuse");
+});
+
 test("several new DaemonSets with one selector cannot share out the pods", () => {
   const sets = [...generation(3), controllerSet("ovn-controller-0123", { pod: onNodes("dpdk", "Exists") })];
   assert.match(step(sets, liveGeneration(2)).message, /share one selector.*without overrides/);
