@@ -1,15 +1,14 @@
 import * as pulumi from "@pulumi/pulumi";
-import type { z } from "zod";
 import { KeelsonResource } from "../common/dynamic.ts";
 import { parseArgs } from "../common/parse.ts";
 import { Scope } from "../common/scope.ts";
+import type { CniArgs } from "./args.ts";
 import { Calico } from "./calico/calico.ts";
 import { Cilium } from "./cilium/cilium.ts";
 import { Flannel } from "./flannel/flannel.ts";
 import { cniSchema, type Plugin } from "./schema.ts";
 
-/** The keys of `keelson:cni`. */
-export type CniArgs = z.input<typeof cniSchema>;
+export type { CniArgs };
 
 const KEY = "keelson:cni";
 const CHILDREN = { cilium: Cilium, calico: Calico, flannel: Flannel };

@@ -2,7 +2,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { notice, refusal, warning } from "../common/findings.ts";
 import type { Scope } from "../common/scope.ts";
-import { mergeValues, revealed, type Values } from "../common/values.ts";
+import { isDeferred } from "../common/secret.ts";
+import { mergeValues, revealed, someLeaf, type Values } from "../common/values.ts";
 import { localChart } from "../helm/chart.ts";
 import { readWorkloads, workloadsIn } from "../helm/health.ts";
 import { withoutNulls } from "../helm/nulls.ts";
@@ -60,6 +61,13 @@ export async function renderIfChanged(
     sameVersion(live.chartVersion, source.version) &&
     isDeepStrictEqual(revealed(values), live.values);
   return unchanged ? undefined : rendererFor(look, scope, args, source)(values);
+}
+
+/** Whether the guards can read these values. A Pulumi Output is not known until resources exist. */
+export function areKnown(look: Look, key: string, values: unknown): boolean {
+  const unknown = someLeaf(values, isDeferred);
+  if (unknown) look.report(warning(`values.${key} holds a Pulumi Output, so its addresses cannot be checked ahead.`));
+  return !unknown;
 }
 
 export function configMapIn(objects: ChartObject[] | undefined, name: string): Record<string, string> | undefined {

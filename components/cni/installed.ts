@@ -3,7 +3,7 @@ import { type Finding, refusal } from "../common/findings.ts";
 import type { Node, Workload } from "../kube/kinds.ts";
 import { type KubeObject, type Ref, refText } from "../kube/types.ts";
 import { guarded } from "./address-rules.ts";
-import { PLUGINS, type Plugin } from "./schema.ts";
+import { PLUGIN_DEFAULTS, PLUGINS, type Plugin } from "./schema.ts";
 import { asKeys } from "./words.ts";
 
 export interface Installed {
@@ -45,11 +45,15 @@ function fromAgent(agent: Workload, hasOperator: boolean): Installed[] {
   const [cni] = [name, labels["k8s-app"], labels.app].flatMap((word) =>
     Object.keys(AGENTS).filter((each) => AGENTS[each]?.test(word ?? "")),
   );
-  if (cni === undefined || (cni === "calico" && namespace === "calico-system" && hasOperator)) return [];
+  if (cni === undefined) return [];
+  const evidence = `DaemonSet ${refText(agent.metadata)}`;
+  // Only an operator puts agents there. If it was deleted, installing it again is the cure.
+  if (cni === "calico" && namespace === "calico-system")
+    return hasOperator ? [] : [{ cni, evidence, home: { namespace: PLUGIN_DEFAULTS.calico.namespace } }];
   const home = CHART_AGENT_NAMES.includes(name) ? homeOf(agent) : undefined;
   // A cloud's own agent is commonly switched off by a node selector that matches no node.
   const parked = agent.status?.observedGeneration !== undefined && agent.status.desiredNumberScheduled === 0;
-  return parked && home === undefined ? [] : [{ cni, evidence: `DaemonSet ${refText(agent.metadata)}`, home }];
+  return parked && home === undefined ? [] : [{ cni, evidence, home }];
 }
 
 /** k3s runs flannel inside its own process, so only the nodes tell. Their annotations outlive it. */

@@ -1,6 +1,6 @@
 // Which Helm values each typed key stands for.
 import { isDeferred, SecretText } from "../common/secret.ts";
-import { fromSettings, isMap, type Values, valueAt } from "../common/values.ts";
+import { fromSettings, isMap, revealed, type Values, valueAt } from "../common/values.ts";
 import { FAMILIES, type Family, ofFamily, parseCidrs, texts } from "./cidr.ts";
 import type { CniSpec } from "./schema.ts";
 
@@ -19,7 +19,8 @@ export const isOpaque = (value: unknown): boolean => isDeferred(value) || value 
 
 /** The IPAM mode that the user chose, by key, by values or by preset. */
 export function statedIpam(spec: CniSpec): unknown {
-  return spec.ipam ?? valueAt(spec.values, ["ipam", "mode"]) ?? (spec.preset === "k3s" ? "cluster-pool" : undefined);
+  const inValues = revealed(valueAt(spec.values, ["ipam", "mode"]));
+  return spec.ipam ?? inValues ?? (spec.preset === "k3s" ? "cluster-pool" : undefined);
 }
 
 export function blockSizeFor(spec: CniSpec, family: Family): number | undefined {

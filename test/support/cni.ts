@@ -2,6 +2,7 @@
 import { cpSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse, parseAllDocuments, stringify } from "yaml";
+import { decodeRecord, encodeRecord } from "../../components/helm/records.ts";
 import { chartPath, miniaturePath } from "./charts.ts";
 import { eventually, type Sandbox } from "./sandbox.ts";
 
@@ -109,4 +110,15 @@ export function rolledOut(sandbox: Sandbox, name: string, namespace: string) {
 export async function podUids(sandbox: Sandbox, namespace: string, names = /./): Promise<string[]> {
   const pods = await sandbox.get("pod", undefined, namespace);
   return pods.flatMap(({ metadata }) => (names.test(metadata.name) ? metadata.uid : [])).sort();
+}
+
+/** Leaves the latest revision as a Helm that was killed in mid-upgrade does. */
+export async function markPending(sandbox: Sandbox, release: string, namespace: string) {
+  const secret = (await sandbox.get("secret", undefined, namespace)).find(
+    ({ metadata: { labels } }) => labels?.name === release && labels.status === "deployed",
+  );
+  const status = "pending-upgrade";
+  const record = decodeRecord(secret);
+  const data = encodeRecord({ ...record, info: { ...record.info, status } });
+  await sandbox.patch("secret", secret.metadata.name, namespace, { metadata: { labels: { status } }, data });
 }

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { crdChartFor } from "../../components/cni/calico/crd-source.ts";
 import { installationPatch, judgeCalico, unmet } from "../../components/cni/calico/status-rules.ts";
 
 const holding = (type, more = {}) => ({ type, status: "True", observedGeneration: 2, ...more });
@@ -41,5 +42,23 @@ test("what the operator adds to an Installation is no difference, and survives a
   assert.deepEqual(unmet(stated, live), ["spec.calicoNetwork.mtu", "spec.calicoNetwork.ipPools[0].encapsulation"]);
   assert.deepEqual(installationPatch(stated, live), {
     calicoNetwork: { mtu: 1400, ipPools: [{ cidr: pool.cidr, encapsulation: "IPIP", name: "kept" }] },
+  });
+});
+
+test("the CRD chart is looked for beside the operator's", () => {
+  const name = "crd.projectcalico.org.v1";
+  const mirror = { repo: "https://mirror.example.com", version: "v3.32.1", username: "u", password: "p" };
+  const beside = (chart, stated?) => crdChartFor(chart, "v3.32.1", stated);
+  assert.deepEqual(beside({ ...mirror, name: "tigera-operator" }), { ...mirror, name });
+  assert.equal(
+    beside({ name: "oci://quay.io/calico/charts/tigera-operator" }).name,
+    `oci://quay.io/calico/charts/${name}`,
+  );
+  assert.deepEqual(beside({ path: "charts/tigera-operator/" }), { path: `charts/${name}` });
+  assert.deepEqual(beside({ path: "charts/tigera-operator-v3.32.1.tgz" }), { path: `charts/${name}-v3.32.1.tgz` });
+  assert.deepEqual(beside({ path: "operator" }, { repo: mirror.repo }), {
+    repo: mirror.repo,
+    name,
+    version: "v3.32.1",
   });
 });

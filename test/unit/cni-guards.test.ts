@@ -51,6 +51,16 @@ describe("a second CNI", () => {
     assert.match(found[0].message, /Set plugin back to calico/);
   });
 
+  test("is not seen in Calico's own agents when its operator was deleted", () => {
+    const judgeCalico = (namespace) =>
+      rivalFindings(findInstalled([object("calico-node", { namespace })], [], []), "calico", {
+        name: "calico",
+        namespace: "tigera-operator",
+      });
+    assert.deepEqual(judgeCalico("calico-system"), []);
+    assert.deepEqual(verdicts(judgeCalico("kube-system")), ["second-cni"]);
+  });
+
   test("is found inside k3s until it is switched off there", () => {
     const node = (args) =>
       object("n", { annotations: { "k3s.io/node-args": args, "flannel.alpha.coreos.com/backend-type": "vxlan" } });

@@ -1,14 +1,14 @@
 import { existsSync } from "node:fs";
 import { KeelsonError, messageOf } from "../../common/errors.ts";
 import { refusal } from "../../common/findings.ts";
-import { valueAt } from "../../common/values.ts";
+import { revealed, valueAt } from "../../common/values.ts";
 import { type LiveRelease, readRelease } from "../../helm/records.ts";
 import { renderChart } from "../../helm/render.ts";
 import type { ChartSpec } from "../../helm/schema.ts";
 import type { Look } from "../../kube/cluster.ts";
 import type { Crd } from "../../kube/kinds.ts";
 import { fixedPools } from "../change-rules.ts";
-import { effectiveValues, inspectNetwork, restore, type Target } from "../inspect.ts";
+import { areKnown, effectiveValues, inspectNetwork, restore, type Target } from "../inspect.ts";
 import { readKubeadmSubnet } from "../observe.ts";
 import { CALICO_POOLS } from "../typed-keys.ts";
 import { asKeys } from "../words.ts";
@@ -63,11 +63,12 @@ export async function inspectCalico(look: Look, target: Target) {
     readCalico(look),
     readCrds(target),
   ]);
-  const wanted = calicoPools(target.spec) ?? [];
-  const plan = calicoPlan(target.args.values.installation, wanted);
+  const wanted = revealed(calicoPools(target.spec) ?? []);
+  const plan = calicoPlan(revealed(target.args.values.installation), wanted);
   const livePlan = live.inUse.length > 0 ? calicoPlan(live.installation?.spec, live.inUse) : undefined;
-  if (livePlan) look.report(...fixedPools("Calico's", livePlan.pools, plan.pools, () => "blockSize"));
-  else if (live.foreign.length === 0)
+  const known = areKnown(look, CALICO_POOLS.join("."), valueAt(target.spec.values, CALICO_POOLS));
+  if (livePlan && known) look.report(...fixedPools("Calico's", livePlan.pools, plan.pools, () => "blockSize"));
+  if (!livePlan && live.foreign.length === 0)
     look.report(...outsideKubeadmSubnet(plan.pools, await readKubeadmSubnet(look, "podSubnet")));
   inspectAdoption(look, target, live, release);
 

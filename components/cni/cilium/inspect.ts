@@ -7,7 +7,15 @@ import type { Look } from "../../kube/cluster.ts";
 import { CONFIG_MAP, DAEMON_SET, NODE, SECRET } from "../../kube/kinds.ts";
 import { refText } from "../../kube/types.ts";
 import { versionOfImage } from "../change-rules.ts";
-import { configMapIn, effectiveValues, inspectNetwork, renderIfChanged, restore, type Target } from "../inspect.ts";
+import {
+  areKnown,
+  configMapIn,
+  effectiveValues,
+  inspectNetwork,
+  renderIfChanged,
+  restore,
+  type Target,
+} from "../inspect.ts";
 import { DEFAULTS } from "../schema.ts";
 import { type Fit, fitApiServer, fitHubble, fitOperator, fitRestarts, joinFits } from "./fit.ts";
 import { chartMakesSecret, expiryFindings, HUBBLE_SECRET, repairReason } from "./hubble-rules.ts";
@@ -73,7 +81,7 @@ export async function inspectCilium(look: Look, target: Target): Promise<CiliumF
 
   const plan = ciliumPlan(effectiveValues(target, defaults), spec.podCidr);
   const livePlan = config && liveCiliumPlan(config.data ?? {});
-  if (livePlan) look.report(...ciliumChanges(livePlan, plan));
+  if (areKnown(look, "ipam", args.values.ipam) && livePlan) look.report(...ciliumChanges(livePlan, plan));
   const runningVersion = versionOfImage(daemonSet?.spec.template.spec.containers[0]?.image)?.replace(/^v/, "");
   const missing = await inspectNetwork(look, target, { plan, livePlan, release, runningVersion, agents });
 

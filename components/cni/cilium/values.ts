@@ -1,4 +1,5 @@
-import { fromSettings, mergeValues, type Values, valueAt } from "../../common/values.ts";
+import { isDeferred } from "../../common/secret.ts";
+import { fromSettings, mergeValues, revealed, type Values, valueAt } from "../../common/values.ts";
 import { FAMILIES, ofFamily, parseCidrs } from "../cidr.ts";
 import { type CniSpec, DEFAULTS } from "../schema.ts";
 import { ciliumPool, statedIpam, typedValues } from "../typed-keys.ts";
@@ -22,8 +23,13 @@ const TALOS_CAPABILITIES = {
 };
 
 /** Charts take both the boolean and the text. */
-export const isOn = (values: Values, ...path: string[]): boolean => String(valueAt(values, path)) === "true";
-export const isOff = (values: Values, ...path: string[]): boolean => String(valueAt(values, path)) === "false";
+function textAt(values: Values, path: string[]): string | undefined {
+  const value = revealed(valueAt(values, path));
+  return isDeferred(value) ? undefined : String(value);
+}
+
+export const isOn = (values: Values, ...path: string[]): boolean => textAt(values, path) === "true";
+export const isOff = (values: Values, ...path: string[]): boolean => textAt(values, path) === "false";
 
 const PRESETS: Record<NonNullable<CniSpec["preset"]>, (values: Values) => Values> = {
   talos: (values) => ({
