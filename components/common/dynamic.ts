@@ -1,5 +1,8 @@
 import * as pulumi from "@pulumi/pulumi";
+import { peek } from "../kube/connection.ts";
+import type { TaskInputs } from "../kube/task.ts";
 import { toInputs } from "./inputs.ts";
+import { Lobby, type Lookout, whileWaiting } from "./lobby.ts";
 import { durationMs } from "./schema.ts";
 import type { Scope } from "./scope.ts";
 
@@ -22,6 +25,43 @@ export class DynamicResource<Result = undefined> extends pulumi.CustomResource {
   }
 }
 
+/** The engine tells a program its number of slots in this variable. A preview waits for nothing. */
+const slots = pulumi.runtime.isDryRun() ? 0 : Number(process.env.PULUMI_NODEJS_PARALLEL);
+const lobby = slots > 1 ? new Lobby(Math.floor(slots / 2)) : undefined;
+
+/** Resolves once the engine could start the task. Undefined where that cannot be told, as with a component to wait for. */
+async function lookoutFor(
+  module: string,
+  kind: string,
+  inputs: object,
+  { dependsOn = [] }: pulumi.ResourceOptions,
+): Promise<Lookout | undefined> {
+  const dependencies = [await peek(pulumi.output(dependsOn))].flat();
+  if (!dependencies.every(pulumi.CustomResource.isInstance)) return undefined;
+  await Promise.all(dependencies.map(({ urn }) => peek(urn)));
+  const values = await peek(pulumi.output(toInputs(inputs)));
+  if (pulumi.containsUnknowns(values)) return undefined;
+  return async (admitted) => {
+    const { task } = (await import(`../${module}/providers.ts`))[kind];
+    const report = (line: string) => void pulumi.log.info(line, undefined, undefined, true);
+    await whileWaiting(task, JSON.parse(JSON.stringify(values)) as TaskInputs, admitted, report);
+  };
+}
+
+/** For `dependsOn`: it holds the resource back, and adds no edge to the state. Errors are the SDK's to report. */
+async function takeTurn(
+  lobby: Lobby,
+  found: Promise<Lookout | undefined>,
+  finished: () => Promise<unknown>,
+): Promise<pulumi.Resource[]> {
+  const lookout = await found.catch(() => undefined);
+  if (!lookout) return [];
+  await lobby.enter(lookout);
+  const leave = () => lobby.leave();
+  finished().then(leave, leave);
+  return [];
+}
+
 /** A wait or a repair of an add-on. Its provider is made with `defineTask`. */
 export class KeelsonResource<Result = undefined> extends DynamicResource<Result> {
   constructor(
@@ -41,6 +81,9 @@ export class KeelsonResource<Result = undefined> extends DynamicResource<Result>
       wait,
       allow,
     };
-    super(module, kind, scope.childName(identity), { ...common, ...inputs }, scope.options(opts));
+    const all = { ...common, ...inputs };
+    const options = scope.options(opts);
+    const turn = lobby && takeTurn(lobby, lookoutFor(module, kind, all, options), () => peek(this.urn));
+    super(module, kind, scope.childName(identity), all, pulumi.mergeOptions(options, { dependsOn: turn }));
   }
 }
