@@ -1,5 +1,7 @@
 // Pulumi starts here rather than in index.ts, which an old Node could not even parse.
 import pulumi from "@pulumi/pulumi";
+// It turns on Node's compile cache.
+import "./providers.cjs";
 
 /**
  * Pulumi's formatting of a source-mapped trace can take minutes, so a bug's trace is handed to it as plain text.

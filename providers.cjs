@@ -1,6 +1,12 @@
 // Stack state names this file and its `load`, so both stay as they are.
 const { existsSync } = require("node:fs");
+const { enableCompileCache, flushCompileCache } = require("node:module");
 const { join } = require("node:path");
+
+// The program and the providers start anew for every preview and update. The cache holds code, so it lies where only
+// those can write who could change the code anyway. NODE_COMPILE_CACHE overrides it, and a read-only place is skipped.
+const modules = join(process.cwd(), "node_modules");
+if (existsSync(modules)) enableCompileCache?.(join(modules, ".cache", "keelson"));
 
 /**
  * A clone runs the TypeScript source. An installed package has only dist, since Node strips no types in node_modules.
@@ -13,6 +19,8 @@ exports.load = (subject, kind) => {
   const provider = require(
     existsSync(source) ? source : join(__dirname, "dist", "components", subject, "providers.js"),
   )[kind];
+  // Pulumi kills this process, so nothing is written at its exit.
+  flushCompileCache();
   if (!provider)
     throw new Error(`This Keelson has no provider ${subject}:${kind}. The state was written by a newer one: upgrade.`);
   return provider;

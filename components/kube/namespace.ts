@@ -1,4 +1,5 @@
-import * as k8s from "@pulumi/kubernetes";
+import type * as k8s from "@pulumi/kubernetes";
+import { Namespace } from "@pulumi/kubernetes/core/v1/namespace.js";
 import type * as pulumi from "@pulumi/pulumi";
 import { notice, refusal } from "../common/findings.ts";
 import { toInputs } from "../common/inputs.ts";
@@ -47,7 +48,7 @@ function create(scope: Scope, name: string): Shared {
   });
   // It has no parent, so that its URN is the same whichever add-on asks for it first.
   const options = scope.cluster.options({ retainOnDelete: true, transforms: [recreateWhenMissing(found)] });
-  const resource = new k8s.core.v1.Namespace(scope.childName(name), { metadata }, options);
+  const resource = new Namespace(scope.childName(name), { metadata }, options);
   const shared: Shared = { resource, wanted, setBy: new Map(), closed: false };
   return shared;
 }
