@@ -1,5 +1,6 @@
 import { isAbsolute } from "node:path";
-import * as k8s from "@pulumi/kubernetes";
+import type * as k8s from "@pulumi/kubernetes";
+import { Release } from "@pulumi/kubernetes/helm/v3/release.js";
 import * as pulumi from "@pulumi/pulumi";
 import { KeelsonResource } from "../common/dynamic.ts";
 import { toInputs } from "../common/inputs.ts";
@@ -101,7 +102,7 @@ export function helmRelease(
     timeout: durationMs(scope.spec.timeout) / 1000,
   };
   const options = { dependsOn: [groundwork, ...dependsOn], transforms: [importOrReinstall(plan)], ...extra };
-  return new k8s.helm.v3.Release(scope.childName(identity), inputs, scope.options(options));
+  return new Release(scope.childName(identity), inputs, scope.options(options));
 }
 
 /** Installs, adopts or upgrades a chart, and waits until its workloads have really rolled out. */

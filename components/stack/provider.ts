@@ -1,4 +1,5 @@
-import * as k8s from "@pulumi/kubernetes";
+import type * as k8s from "@pulumi/kubernetes";
+import { Provider } from "@pulumi/kubernetes/provider.js";
 import * as pulumi from "@pulumi/pulumi";
 import { KeelsonError } from "../common/errors.ts";
 import { OWN_PROVIDER } from "../kube/cluster.ts";
@@ -43,5 +44,5 @@ export function ownProvider(connection: Connection, dependsOn: Promise<pulumi.Re
     props: { ...props, upsertExistingObjects: "true" },
     opts,
   });
-  return new k8s.Provider(OWN_PROVIDER, settings, { dependsOn, transformations: [upsert] });
+  return new Provider(OWN_PROVIDER, settings, { dependsOn, transformations: [upsert] });
 }
