@@ -121,10 +121,7 @@ interface Subscribed {
   doubtful: boolean;
 }
 
-/**
- * Approval starts once the namespace's Subscriptions up to this depth exist, so that one plan holds them all.
- * The long wait starts once all operators that set out together are under way, so that it holds none of them up.
- */
+/** Approval starts once the namespace's Subscriptions up to this depth exist, so that one plan holds them all. */
 function awaitInstall(scope: Scope, wish: Wish, { intent, subscription, doubtful }: Subscribed): KeelsonResource<true> {
   const { spec, depth } = wish;
   const manual = approvalOf(spec) === "Manual";
@@ -139,32 +136,16 @@ function awaitInstall(scope: Scope, wish: Wish, { intent, subscription, doubtful
   };
 
   const turns = turnsOf(scope.cluster);
-  const cohort = JSON.stringify([depth, spec.dependsOn.toSorted()]);
-  const subscribed = settled(subscription.resource);
-  for (const set of [`${spec.namespace} ${depth}`, `subscribed ${cohort}`])
-    turns.add(set, { done: subscribed, doubtful });
-  const before = [
-    ...Array.from({ length: depth + 1 }, (_, level) => `${spec.namespace} ${level}`),
-    `subscribed ${cohort}`,
-  ];
-  const task = <Result>(kind: string, more: object, after: pulumi.Resource, sets: string[]) =>
-    new KeelsonResource<Result>(
-      scope,
-      "olm",
-      kind,
-      identityOf(wish),
-      { ...inputs, ...more },
-      {
-        dependsOn: turns.after(after, sets),
-      },
-    );
+  turns.add(`${spec.namespace} ${depth}`, { done: settled(subscription.resource), doubtful });
+  const before = Array.from({ length: depth + 1 }, (_, level) => `${spec.namespace} ${level}`);
+  const task = <Result>(kind: string, more: object, after: pulumi.Resource) => {
+    const options = { dependsOn: turns.after(after, before) };
+    return new KeelsonResource<Result>(scope, "olm", kind, identityOf(wish), { ...inputs, ...more }, options);
+  };
 
-  const plan = manual ? task("InstallPlan", {}, subscription.resource, before) : undefined;
-  // A first install takes one approval. A walk to a higher pin takes too long to be waited for.
-  if (plan)
-    turns.add(`approved ${cohort}`, { done: intent.then((it) => (it?.csv ? undefined : settled(plan))), doubtful });
+  const plan = manual ? task("InstallPlan", {}, subscription.resource) : undefined;
   const targets = spec.targetNamespaces?.toSorted() ?? [];
-  return task<true>("CsvWait", { targets }, plan ?? subscription.resource, [...before, `approved ${cohort}`]);
+  return task<true>("CsvWait", { targets }, plan ?? subscription.resource);
 }
 
 /** Asks the cluster again only when this run may have moved the operator. */
