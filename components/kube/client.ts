@@ -81,6 +81,11 @@ export class Client implements Reader {
     return this.#transport.title;
   }
 
+  /** Why requests are being retried, while any is. */
+  get trouble(): string | undefined {
+    return this.#transport.trouble;
+  }
+
   async get<T extends KubeObject>(kind: Kind<T>, ref: Ref): Promise<T | undefined> {
     const object = await this.#find<T>({
       ...address("get", kind, ref),
@@ -191,12 +196,13 @@ export class Client implements Reader {
 
   /** A hit is remembered. A miss asks again, since CRDs arrive during a run. */
   async #kindIn(apiVersion: string, name: string, skipBroken = false): Promise<Kind | undefined> {
-    const remembered = this.#discovered.get(apiVersion);
+    // A search that skips a broken API must not tell another caller that its kinds are absent.
+    const key = `${apiVersion} ${skipBroken}`;
+    const remembered = this.#discovered.get(key);
     const hit = (await remembered?.catch(() => []))?.find(({ kind }) => kind === name);
     if (hit) return hit;
-    if (this.#discovered.get(apiVersion) === remembered)
-      this.#discovered.set(apiVersion, this.#discover(apiVersion, skipBroken));
-    return (await this.#discovered.get(apiVersion))?.find(({ kind }) => kind === name);
+    if (this.#discovered.get(key) === remembered) this.#discovered.set(key, this.#discover(apiVersion, skipBroken));
+    return (await this.#discovered.get(key))?.find(({ kind }) => kind === name);
   }
 
   async #discover(apiVersion: string, skipBroken: boolean): Promise<Kind[]> {

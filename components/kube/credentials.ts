@@ -1,12 +1,14 @@
 import { readFileSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
+import tls from "node:tls";
 import ipaddr from "ipaddr.js";
 import { KeelsonError, messageOf } from "../common/errors.ts";
 import { withDeadline } from "../common/time.ts";
+import { type ExecCredential, runPlugin } from "./exec-plugin.ts";
 import type { Target, UserEntry } from "./kubeconfig.ts";
 
-const PLUGIN_DEADLINE_MS = 120_000;
+const PROVIDER_DEADLINE_MS = 120_000;
 
 function isExempt(host: string, port: string, entry: string): boolean {
   if (entry === "*") return true;
@@ -14,7 +16,7 @@ function isExempt(host: string, port: string, entry: string): boolean {
     const [address, range] = [ipaddr.parse(host), ipaddr.parseCIDR(entry)];
     return address.kind() === range[0].kind() && address.match(range);
   }
-  const name = entry.endsWith(`:${port}`) ? entry.slice(0, -port.length - 1) : entry;
+  const name = (entry.endsWith(`:${port}`) ? entry.slice(0, -port.length - 1) : entry).replace(/^\[|\]$/g, "");
   return host === name || host.endsWith(`.${name.replace(/^\*?\./, "")}`);
 }
 
@@ -24,8 +26,10 @@ export function proxyFor({ cluster }: Pick<Target, "cluster">, env: NodeJS.Proce
   const { protocol, hostname, port } = new URL(cluster.server);
   const host = hostname.replace(/^\[|\]$/g, "");
   const proxy = protocol === "https:" ? env.HTTPS_PROXY || env.https_proxy : env.HTTP_PROXY || env.http_proxy;
+  const usualPort = protocol === "https:" ? "443" : "80";
   const exempt = `localhost,127.0.0.0/8,::1,${env.NO_PROXY || env.no_proxy || ""}`.toLowerCase().split(",");
-  if (!proxy || exempt.some((entry) => entry.trim() && isExempt(host, port || "443", entry.trim()))) return undefined;
+  if (!proxy || exempt.some((entry) => entry.trim() && isExempt(host, port || usualPort, entry.trim())))
+    return undefined;
   return proxy.includes("://") ? proxy : `http://${proxy}`;
 }
 
@@ -34,51 +38,68 @@ function bytesOf(data: string | undefined, file: string | undefined): Buffer | u
   return file ? readFileSync(file) : undefined;
 }
 
-function staticOptions({ cluster, user }: Target): https.RequestOptions {
-  const token = user.tokenFile ? readFileSync(user.tokenFile, "utf8").trim() : user.token;
+function impersonation(user: UserEntry): http.OutgoingHttpHeaders {
+  if (!user.as) return {};
+  const extra = Object.entries(user["as-user-extra"] ?? {});
   return {
-    ca: bytesOf(cluster["certificate-authority-data"], cluster["certificate-authority"]),
-    cert: bytesOf(user["client-certificate-data"], user["client-certificate"]),
-    key: bytesOf(user["client-key-data"], user["client-key"]),
-    rejectUnauthorized: cluster["insecure-skip-tls-verify"] !== true,
-    ...(cluster["tls-server-name"] && { servername: cluster["tls-server-name"] }),
-    ...(user.username && { auth: `${user.username}:${user.password ?? ""}` }),
-    headers: {
-      ...(token && { Authorization: `Bearer ${token}` }),
-      ...(user.as && { "Impersonate-User": user.as, "Impersonate-Group": user["as-groups"] ?? [] }),
-    },
+    "Impersonate-User": user.as,
+    "Impersonate-Group": user["as-groups"] ?? [],
+    ...(user["as-uid"] && { "Impersonate-Uid": user["as-uid"] }),
+    ...Object.fromEntries(extra.map(([key, values]) => [`Impersonate-Extra-${encodeURIComponent(key)}`, values])),
   };
 }
 
-function withExecInfo(exec: NonNullable<UserEntry["exec"]>): UserEntry["exec"] {
-  const info = { apiVersion: exec.apiVersion, kind: "ExecCredential", spec: { interactive: false } };
-  return { ...exec, env: [...(exec.env ?? []), { name: "KUBERNETES_EXEC_INFO", value: JSON.stringify(info) }] };
+async function credentialsOf({ cluster, user }: Target): Promise<https.RequestOptions> {
+  const ca = bytesOf(cluster["certificate-authority-data"], cluster["certificate-authority"]);
+  const cert = bytesOf(user["client-certificate-data"], user["client-certificate"]);
+  const stated = user.tokenFile ? readFileSync(user.tokenFile, "utf8") : user.token;
+  // As in client-go, credentials that are stated win over a plugin's.
+  const issued: ExecCredential =
+    user.exec && !stated && !cert && !user.username ? await runPlugin(user.exec, cluster, ca) : {};
+  const token = String(stated || issued.token || "").trim();
+  if (/[^ -~]/.test(token)) throw new Error("the token holds a line break or another character that no token has");
+  const keys = {
+    // Node alone would not trust an authority that was added to the machine, as the Kubernetes provider does.
+    ca: ca ?? [...tls.getCACertificates(), ...tls.getCACertificates("system")],
+    cert: cert ?? issued.clientCertificateData,
+    key: bytesOf(user["client-key-data"], user["client-key"]) ?? issued.clientKeyData,
+  };
+  // A damaged certificate or key is reported here, once, and not by each request.
+  if (keys.cert) tls.createSecureContext(keys);
+  return {
+    ...keys,
+    rejectUnauthorized: cluster["insecure-skip-tls-verify"] !== true,
+    ...(cluster["tls-server-name"] && { servername: cluster["tls-server-name"] }),
+    ...(user.username && { auth: `${user.username}:${user.password ?? ""}` }),
+    headers: { ...(token && { Authorization: `Bearer ${token}` }), ...impersonation(user) },
+  };
 }
 
-/** Credential plugins and proxies are the Kubernetes client's job. It is slow to load, so only they load it. */
-async function applyPlugins({ cluster, user }: Target, proxyUrl: string | undefined, options: https.RequestOptions) {
+/** Proxies and `auth-provider` are the Kubernetes client's job. It is slow to load, so only they load it. */
+async function applyClient({ cluster, user }: Target, proxyUrl: string | undefined, options: https.RequestOptions) {
   const { KubeConfig } = await import("@kubernetes/client-node/dist/config.js");
   const config = new KubeConfig();
   config.loadFromClusterAndUser(
-    // That flag is also the client's switch for plain HTTP.
-    { name: "cluster", server: cluster.server, proxyUrl, skipTLSVerify: cluster.server.startsWith("http:") },
-    { name: "user", exec: user.exec ? withExecInfo(user.exec) : undefined, authProvider: user["auth-provider"] },
+    { name: "cluster", server: cluster.server, proxyUrl, skipTLSVerify: false },
+    { name: "user", authProvider: user["auth-provider"] },
   );
-  await withDeadline(config.applyToHTTPSOptions(options), PLUGIN_DEADLINE_MS, "the credential plugin gave no answer");
+  await withDeadline(config.applyToHTTPSOptions(options), PROVIDER_DEADLINE_MS, "the auth-provider gave no answer");
 }
 
 /** TLS settings, headers and an agent for requests to the target. */
 export async function requestOptions(target: Target): Promise<https.RequestOptions> {
   try {
-    const options = staticOptions(target);
+    const options = await credentialsOf(target);
     const proxy = proxyFor(target, process.env);
-    if (proxy || target.user.exec || target.user["auth-provider"]) await applyPlugins(target, proxy, options);
-    if (!proxy)
-      options.agent = new (target.cluster.server.startsWith("http:") ? http : https).Agent({ keepAlive: true });
+    if (proxy || target.user["auth-provider"]) await applyClient(target, proxy, options);
+    if (!proxy) options.agent = new (/^http:/i.test(target.cluster.server) ? http : https).Agent();
+    // Set afterwards, since the client's agents for proxies would open a tunnel for every request.
+    Object.assign(options.agent ?? {}, { keepAlive: true });
     return options;
   } catch (error) {
+    const reason = messageOf(error).trim().replace(/\.$/, "");
     throw new KeelsonError(
-      `Cannot get credentials for context "${target.context}": ${messageOf(error).trim()}. Fix the kubeconfig, or log in again.`,
+      `Cannot get credentials for context "${target.context}": ${reason}. Fix the kubeconfig, or log in again.`,
     );
   }
 }

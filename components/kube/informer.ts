@@ -1,6 +1,7 @@
+import type { IncomingMessage } from "node:http";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Client, typed } from "./client.ts";
+import { ApiError, type Client, typed } from "./client.ts";
 import { queryKey, Store } from "./store.ts";
 import type { Kind, KubeObject, Query } from "./types.ts";
 
@@ -8,6 +9,8 @@ import type { Kind, KubeObject, Query } from "./types.ts";
 const WATCH_SECONDS = 15;
 const IDLE_MS = 30_000;
 const RETRY_MS = 500;
+/** The copy is out of date while it pauses. */
+const LONGEST_PAUSE_MS = 5_000;
 
 type Listener = () => void;
 
@@ -62,7 +65,20 @@ export class Informer<T extends KubeObject> {
     from: string,
   ): Promise<string | undefined> {
     const started = Date.now();
-    const response = await client.watch(kind, query, from, WATCH_SECONDS);
+    let pause = RETRY_MS;
+    try {
+      return await this.#apply(await client.watch(kind, query, from, WATCH_SECONDS), kind, store, from);
+    } catch (error) {
+      if (error instanceof ApiError) pause = Math.min(Math.max(pause, error.retryAfterMs), LONGEST_PAUSE_MS);
+      return undefined;
+    } finally {
+      // Otherwise each of many waits would start a new list as soon as the last one's watch had failed.
+      const left = pause - (Date.now() - started);
+      if (left > 0) await sleep(left, undefined, { ref: false });
+    }
+  }
+
+  async #apply(response: IncomingMessage, kind: Kind<T>, store: Store<T>, from: string): Promise<string | undefined> {
     response.socket.unref();
     let version = from;
     try {
@@ -78,7 +94,6 @@ export class Informer<T extends KubeObject> {
     } finally {
       if (!response.complete) response.destroy();
     }
-    if (Date.now() - started < RETRY_MS) await sleep(RETRY_MS, undefined, { ref: false });
     return version;
   }
 

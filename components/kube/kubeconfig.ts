@@ -1,8 +1,9 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, isAbsolute, join, resolve } from "node:path";
-import { parse } from "yaml";
+import { parseAllDocuments } from "yaml";
 import { KeelsonError } from "../common/errors.ts";
+import { readText } from "../common/files.ts";
 import { isMap } from "../common/values.ts";
 import type { Connection } from "./types.ts";
 
@@ -16,6 +17,16 @@ export interface ClusterEntry {
   "insecure-skip-tls-verify"?: boolean;
   "tls-server-name"?: string;
   "proxy-url"?: string;
+  extensions?: { name: string; extension?: unknown }[] | null;
+}
+
+export interface ExecEntry {
+  apiVersion?: string;
+  command: string;
+  args?: string[] | null;
+  env?: { name: string; value: string }[] | null;
+  installHint?: string;
+  provideClusterInfo?: boolean;
 }
 
 export interface UserEntry {
@@ -29,7 +40,9 @@ export interface UserEntry {
   password?: string;
   as?: string;
   "as-groups"?: string[];
-  exec?: { apiVersion?: string; command: string; env?: { name: string; value: string }[] | null };
+  "as-uid"?: string;
+  "as-user-extra"?: Record<string, string[]>;
+  exec?: ExecEntry;
   "auth-provider"?: unknown;
 }
 
@@ -54,9 +67,15 @@ export function isInline(kubeconfig: string): boolean {
 
 function parseKubeconfig(text: string, source: string): Kubeconfig {
   try {
-    const config: unknown = parse(text, { uniqueKeys: false, merge: true, logLevel: "error" }) ?? {};
-    if (isMap(config) && ["clusters", "users", "contexts"].every((key) => Array.isArray(config[key] ?? [])))
-      return config;
+    // As for kubectl, only the first document counts.
+    const [first] = parseAllDocuments(text.replace(/\r\n?/g, "\n"), {
+      uniqueKeys: false,
+      merge: true,
+      logLevel: "error",
+    });
+    const config: unknown = first?.errors.length ? undefined : (first?.toJS() ?? {});
+    const isList = (entries: unknown): boolean => Array.isArray(entries) && entries.every(isMap);
+    if (isMap(config) && ["clusters", "users", "contexts"].every((key) => isList(config[key] ?? []))) return config;
   } catch {
     // The parser's message would quote the text, credentials included.
   }
@@ -84,12 +103,13 @@ function readFile(given: string): { config: Kubeconfig; hadRelativePaths: boolea
   const path = given.replace(/^~(?=\/)/, homedir());
   if (!existsSync(path)) {
     // One long line may be a kubeconfig in some encoding, which must not be echoed.
-    const shown = path.length > 200 ? "that kubernetes:kubeconfig names" : path;
+    const shown = path.length > 200 || /: /.test(path) ? "that kubernetes:kubeconfig names" : path;
+    const several = path.includes(delimiter) ? " Several files go in the variable KUBECONFIG." : "";
     throw new KeelsonError(
-      `The kubeconfig ${shown} does not exist. Set kubernetes:kubeconfig to one file, or to its content.`,
+      `The kubeconfig ${shown} does not exist. Set kubernetes:kubeconfig to one file, or to its content.${several}`,
     );
   }
-  const config = parseKubeconfig(readFileSync(path, "utf8"), path);
+  const config = parseKubeconfig(readText(path, process.cwd()), path);
   return { config, hadRelativePaths: anchorPaths(config, dirname(path)) };
 }
 
@@ -120,6 +140,15 @@ function inCluster({ KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: por
   };
 }
 
+/** Without a scheme, client-go uses TLS only when there is something to use it with. */
+function serverUrl(cluster: ClusterEntry, user: UserEntry, name: string): string {
+  const { server } = cluster;
+  const hasTls = Object.entries({ ...cluster, ...user }).some(([key, value]) => value && /certificate|tls-v/.test(key));
+  const url = String(server).includes("://") ? server : `${hasTls ? "https" : "http"}://${server}`;
+  if (/^https?:$/.test(URL.parse(url)?.protocol ?? "")) return url;
+  throw new KeelsonError(`The kubeconfig's server for context "${name}" is no address. Write it as https://host:port.`);
+}
+
 export function resolveTarget(connection: Connection, env: NodeJS.ProcessEnv = process.env): Target {
   const configs = configsOf(connection, env);
   if (configs.length === 0 && !connection.context) return inCluster(env);
@@ -139,6 +168,8 @@ export function resolveTarget(connection: Connection, env: NodeJS.ProcessEnv = p
   if (!cluster?.server) {
     throw new KeelsonError(`The kubeconfig has no server for cluster "${clusterName}" of context "${name}". Add it.`);
   }
-  const user = configs.flatMap((config) => config.users ?? []).find((entry) => entry.name === context.user)?.user;
-  return { context: name, cluster, user: user ?? {} };
+  const user = configs.flatMap((config) => config.users ?? []).find((entry) => entry.name === context.user)?.user ?? {};
+  const server = serverUrl(cluster, user, name);
+  // Credentials never travel in clear.
+  return { context: name, cluster: { ...cluster, server }, user: /^https:/i.test(server) ? user : {} };
 }

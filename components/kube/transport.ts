@@ -3,7 +3,7 @@ import https from "node:https";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { KeelsonError, messageOf } from "../common/errors.ts";
-import { requestOptions } from "./credentials.ts";
+import { proxyFor, requestOptions } from "./credentials.ts";
 import { resolveTarget, type Target } from "./kubeconfig.ts";
 import type { Connection } from "./types.ts";
 
@@ -41,6 +41,8 @@ const SILENCE_MS = 20_000;
 const MOST_AT_ONCE = 16;
 /** A server that has answered before is probably restarting; one that never has is probably the wrong address. */
 const PATIENCE_MS = { known: 60_000, unknown: 4_000 };
+/** An API server that is starting refuses everyone until it has loaded its roles and service accounts. */
+const STARTING_MS = 10_000;
 const TLS_TRUST = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|ERR_OSSL/;
 
 function isWorthRetrying({ method, giveUpOn }: Request, error: unknown): error is ApiError {
@@ -48,12 +50,15 @@ function isWorthRetrying({ method, giveUpOn }: Request, error: unknown): error i
   return method === "GET" ? error.transient : error.status === 429;
 }
 
-async function reasonOf(response: IncomingMessage): Promise<string> {
+/** `isStatus`: the body is the Kubernetes API's own kind of error. */
+async function reasonOf(response: IncomingMessage): Promise<{ reason: string; isStatus: boolean }> {
   const body = await text(response).catch(() => "");
   try {
-    return String(JSON.parse(body).message ?? response.statusMessage);
+    const { message = response.statusMessage, kind } = JSON.parse(body);
+    return { reason: String(message), isStatus: kind === "Status" };
   } catch {
-    return body.trim().slice(0, 200) || (response.statusMessage ?? "");
+    const reason = body.trimStart().startsWith("<") ? "" : body.trim().replace(/\s+/g, " ").slice(0, 200);
+    return { reason: reason || (response.statusMessage ?? ""), isStatus: false };
   }
 }
 
@@ -63,6 +68,10 @@ export class Transport {
   readonly #target: Target;
   #options: Promise<https.RequestOptions> | undefined;
   #hasAnswered = false;
+  /** The API server marks its answers with an Audit-Id, and on this route the mark arrives. */
+  #marksAnswers = false;
+  #unreachableAt = Number.NEGATIVE_INFINITY;
+  readonly #retrying = new Map<Request, ApiError>();
   #running = 0;
   readonly #queue: (() => void)[] = [];
 
@@ -77,8 +86,17 @@ export class Transport {
     return `${new URL(this.#target.cluster.server).origin} (context "${this.#target.context}")`;
   }
 
+  /** Why requests are being retried, while any is. */
+  get trouble(): string | undefined {
+    return [...this.#retrying.values()].at(-1)?.message;
+  }
+
   /** The parsed answer. Reads are retried through outages; a write only when it was certainly not carried out. */
-  async json<T>(request: Request): Promise<T> {
+  json<T>(request: Request): Promise<T> {
+    return this.#persist<T>(request).finally(() => this.#retrying.delete(request));
+  }
+
+  async #persist<T>(request: Request): Promise<T> {
     const started = Date.now();
     for (let pause = 100; ; pause = Math.min(pause * 2, 2_000)) {
       try {
@@ -87,6 +105,7 @@ export class Transport {
         if (!isWorthRetrying(request, error)) throw error;
         const delay = Math.max(pause, error.retryAfterMs);
         if (Date.now() - started + delay > PATIENCE_MS[this.#hasAnswered ? "known" : "unknown"]) throw error;
+        this.#retrying.set(request, error);
         await sleep(delay);
       }
     }
@@ -94,18 +113,29 @@ export class Transport {
 
   /** A successful response, unread. It is destroyed after a silence. */
   async open(request: Request): Promise<IncomingMessage> {
-    this.#options ??= requestOptions(this.#target);
-    const used = this.#options;
+    const used = this.#options ?? this.#signIn(this.#target.user);
     let response = await this.#send(request, await used);
     if (response.statusCode === 401) {
       response.resume();
       // Of the requests that meet an expired token together, only the first renews it.
-      if (this.#options === used)
-        this.#options = requestOptions({ ...this.#target, user: resolveTarget(this.#connection).user });
-      response = await this.#send(request, await this.#options);
+      const renewed = this.#options && this.#options !== used ? this.#options : this.#signIn(this.#userNow());
+      response = await this.#send(request, await renewed);
     }
     if ((response.statusCode ?? 0) < 300) return response;
     throw this.#refusal(request, response, await reasonOf(response));
+  }
+
+  /** A failure is not remembered: the next request tries again. */
+  #signIn(user: Target["user"]): Promise<https.RequestOptions> {
+    this.#options = requestOptions({ ...this.#target, user });
+    this.#options.catch(() => (this.#options = undefined));
+    return this.#options;
+  }
+
+  /** A new login may have rewritten the kubeconfig. What it now holds for another server is not sent to this one. */
+  #userNow(): Target["user"] {
+    const { cluster, user } = resolveTarget(this.#connection);
+    return cluster.server === this.#target.cluster.server ? user : this.#target.user;
   }
 
   async #limited<T>(work: () => Promise<T>): Promise<T> {
@@ -145,6 +175,7 @@ export class Transport {
       outgoing.on("error", (error) => reject(this.#unreachable(error)));
       outgoing.on("response", (response) => {
         this.#hasAnswered = true;
+        this.#marksAnswers ||= "audit-id" in response.headers;
         resolve(response);
       });
       outgoing.end(payload);
@@ -152,25 +183,36 @@ export class Transport {
   }
 
   #unreachable(error: NodeJS.ErrnoException): ApiError {
+    this.#unreachableAt = Date.now();
+    const proxy = URL.parse(proxyFor(this.#target, process.env) ?? "")?.host;
+    const route = proxy ? ` through the proxy ${proxy}` : "";
     const untrusted = TLS_TRUST.test(error.code ?? "");
     const cure = untrusted
       ? "Check the certificate authority and the server name in the kubeconfig."
       : "Check that it is running, and that kubernetes:kubeconfig and kubernetes:context name it.";
     return new ApiError(
-      `Cannot reach the cluster at ${this.title}: ${messageOf(error) || error.code}. ${cure}`,
+      `Cannot reach the cluster at ${this.title}${route}: ${messageOf(error) || error.code}. ${cure}`,
       0,
       !untrusted,
     );
   }
 
-  #refusal({ action }: Request, response: IncomingMessage, reason: string): ApiError {
+  #refusal(
+    { action }: Request,
+    response: IncomingMessage,
+    { reason, isStatus }: Awaited<ReturnType<typeof reasonOf>>,
+  ): ApiError {
     const status = response.statusCode ?? 0;
+    // A gateway that has lost its backend may say 404, which must not be read as "absent".
+    if (status === 404 && !isStatus && this.#marksAnswers && !("audit-id" in response.headers))
+      return this.#unreachable(new Error(`something in front of it answers ${reason}`));
     const cures: Record<number, string> = {
       401: ` The cluster at ${this.title} rejects the credentials: renew them.`,
       403: " Grant that permission, or use credentials that have it.",
     };
     const retryAfterMs = (Number(response.headers["retry-after"]) || 0) * 1000;
     const message = `Cannot ${action}: ${status} ${reason.replace(/\.$/, "")}.${cures[status] ?? ""}`;
-    return new ApiError(message, status, status === 429 || status === 408 || status >= 500, retryAfterMs);
+    const starting = status in cures && Date.now() - this.#unreachableAt < STARTING_MS;
+    return new ApiError(message, status, starting || status === 429 || status === 408 || status >= 500, retryAfterMs);
   }
 }

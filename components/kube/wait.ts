@@ -50,7 +50,10 @@ class Wait<T> {
   #changed = false;
   #wake: (() => void) | undefined;
   #failingSince: number | undefined;
-  #lastSeen = "the cluster has not answered";
+  #lookingSince: number | undefined;
+  #lastSeen = "";
+  /** Why the last look or action failed, if it did. */
+  #lastError: string | undefined;
   #lastAction: string | undefined;
   #over = false;
 
@@ -64,39 +67,58 @@ class Wait<T> {
   }
 
   async run(): Promise<Outcome<T>> {
-    const { timeoutMs, judge } = this.#options;
+    const { timeoutMs, judge, client } = this.#options;
     try {
-      return await withDeadline(this.#loop(), timeoutMs, "");
+      return await withDeadline(this.#loop(), timeoutMs, "").finally(this.#showProgress());
     } catch (error) {
       this.#over = true;
       if (!(error instanceof DeadlineError)) throw await this.#red(messageOf(error));
       // A watch may have gone silent, so the last word is a fresh one.
       const last = await withDeadline(judge(this.#fresh), LAST_LOOK_MS, "the cluster does not answer").catch((cause) =>
-        waiting(`${this.#lastSeen} (then: ${messageOf(cause)})`),
+        waiting(
+          this.#withTrouble(cause instanceof DeadlineError ? (client.trouble ?? cause.message) : messageOf(cause)),
+        ),
       );
       if (last.state === "ready") return { ready: true, value: last.value };
+      // An action that is still due has been failing, and why is what matters.
+      const seen = last.state === "acting" && this.#lastError ? `${last.message}: ${this.#lastError}` : last.message;
       const cure = "Fix the cause and run `pulumi up` again, or raise `timeout` if it is only slow.";
-      throw await this.#red(`not ready after ${formatDuration(timeoutMs)}. Last seen: ${last.message}`, cure);
+      throw await this.#red(`not ready after ${formatDuration(timeoutMs)}. Last seen: ${seen}`, cure);
     }
   }
 
-  async #loop(): Promise<Outcome<T>> {
-    const { label, report } = this.#options;
+  #withTrouble(trouble: string): string {
+    return this.#lastSeen ? `${this.#lastSeen} (then: ${trouble})` : trouble;
+  }
+
+  /** On a timer of its own, since in an outage a single look lasts a minute. Gives the function that ends it. */
+  #showProgress(): () => void {
+    const { label, report, client } = this.#options;
     const progress = progressReporter((message) => {
       report(`${label}: waiting (${formatDuration(Date.now() - this.#started)}): ${message}`);
     });
+    const timer = setInterval(() => {
+      const isStuck = this.#lookingSince !== undefined && Date.now() - this.#lookingSince > TICK_MS;
+      const message = (isStuck ? client.trouble : undefined) ?? this.#lastError ?? this.#lastSeen;
+      if (message) progress(message);
+    }, TICK_MS);
+    return () => clearInterval(timer);
+  }
+
+  async #loop(): Promise<Outcome<T>> {
     while (!this.#over) {
       this.#changed = false;
+      this.#lookingSince = Date.now();
       try {
         const outcome = await this.#step();
         if (outcome) return outcome;
-        progress(this.#lastSeen);
+        this.#lastError = undefined;
       } catch (error) {
         if (!isPassing(error)) throw error;
         this.#failingSince = undefined;
-        this.#lastSeen = messageOf(error);
-        progress(this.#lastSeen);
+        this.#lastError = messageOf(error);
       }
+      this.#lookingSince = undefined;
       await this.#nextChange();
     }
     return { ready: false, message: this.#lastSeen };
