@@ -96,7 +96,6 @@ export function operatorStack(sandbox, namespace, owner = `keelson/${namespace}`
       const spec = operatorSchema.parse({
         namespace,
         targetNamespaces: [args.namespace ?? namespace],
-        timeout: "3m",
         ...args,
       });
       return { key: name, owner, package: name, spec, keep: spec.onRemove === "keep", depth: 0 };
@@ -159,7 +158,7 @@ export function operatorStack(sandbox, namespace, owner = `keelson/${namespace}`
           for (const goal of goals)
             assert.deepEqual(await CsvWait.diff("", { ...goal, result: true }, goal), { changes: false });
         },
-        { timeout: 30_000, interval: 500 },
+        { interval: 1000 },
       );
     },
     /** Removes one operator, and the group too if it was the stack's `last`. */
