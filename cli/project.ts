@@ -23,9 +23,13 @@ export interface Project {
 
 /** Reads one of Pulumi's own files. Its places are absolute. */
 export function readPulumiFile(file: string): Sourced<Values> {
-  const read = readDocuments(readText(file, "."), resolve(file), { dialect: stackDialect });
-  const [first = unsourced({}), second] = onlyMaps(read, "a map with the key config");
-  if (second === undefined) return first;
+  const [first, ...others] = readDocuments(readText(file, "."), resolve(file), {
+    dialect: stackDialect,
+    keepEmpty: true,
+  });
+  const second = others.find(({ value }) => value !== null);
+  const stated = first && first.value !== null ? [first] : [];
+  if (second === undefined) return onlyMaps(stated, "a map with the key config")[0] ?? unsourced({});
   const message = "starts a second document, which Pulumi would not read; remove the --- above it";
   throw new ConfigError([{ path: [], message, place: second.locate([])?.place }]);
 }

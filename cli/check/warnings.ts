@@ -72,6 +72,17 @@ function emptiness({ stack }: StackFile, file: string): Fault[] {
   return stack.addons.length === 0 ? [{ path: [], message, place: { file: resolve(file) } }] : [];
 }
 
+/** Pulumi hands the program its config in one environment variable, and Linux caps the size of those. */
+const MOST_CONFIG_BYTES = 128 * 1024;
+
+function excess({ config }: StackFile, file: string): Fault[] {
+  const texts = Object.entries(config.value).map(([key, value]) => [key, JSON.stringify(value)]);
+  const message =
+    "has more than 128 KiB of config, too much for Pulumi to pass on under Linux; move some to keelson:extends or valuesFiles";
+  const tooLarge = Buffer.byteLength(JSON.stringify(texts)) > MOST_CONFIG_BYTES;
+  return tooLarge ? [{ path: [], message, place: { file: resolve(file) } }] : [];
+}
+
 export function warningsAbout(file: string, stackFile: StackFile): Fault[] {
   const { directory } = stackFile.project;
   const files = [resolve(file), ...stackFile.sharedFiles.map((shared) => resolve(directory, shared))];
@@ -79,6 +90,7 @@ export function warningsAbout(file: string, stackFile: StackFile): Fault[] {
     ...files.flatMap(doubtfulScalars),
     ...plainSecrets(stackFile),
     ...emptiness(stackFile, file),
+    ...excess(stackFile, file),
     ...keptAfterAll(stackFile),
     ...unseenEnvironments(stackFile),
   ].map((warning) => fromHere(warning, directory));

@@ -45,7 +45,7 @@ function clipped(text: string, width: number): string {
 }
 
 function item({ addon, text, details }: Entry, section: Section, { lines, width }: Allowance): string {
-  const label = addon === undefined ? "" : `${code(printable(clipped(addon, width)))} `;
+  const label = addon ? `${code(printable(clipped(addon, width)))} ` : "";
   const line = `- ${label}${prose(clipped(text, width)) || "…"}`;
   const shown = details.slice(0, lines).map((detail) => printable(clipped(detail, width)));
   if (shown.length === 0) return line;

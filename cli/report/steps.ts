@@ -60,6 +60,14 @@ function describeUpdate(change: Change): Placed[] {
   ].filter((each) => each !== false);
 }
 
+/** For a release without a forecast. A new description alone is how Keelson asks Helm to restore its objects. */
+function describeRelease(change: Change): Placed {
+  const action = change.op === "update" ? "upgraded" : "installed";
+  const restores = String(change.diffReasons) === "description";
+  const outcome = restores ? ", which restores its objects" : "; its objects could not be compared ahead";
+  return entry("releases", change.addon, `${titleOf(change)} is ${action}${outcome}.`);
+}
+
 function describeNewcomer(change: Change): Placed[] {
   const { addon, op, type, state } = change;
   const marked = textAt(state.inputs, "metadata", "annotations", INSTANCE) !== undefined;
@@ -73,6 +81,12 @@ function describeChange(change: Change, all: Change[], findings: Placed[]): Plac
   const [title, task] = [titleOf(change), taskOf(change)];
   const isTold = (section: Section) =>
     findings.some((each) => each.section === section && [":", " "].some((end) => each.text.startsWith(title + end)));
+  // The inspection names an operator that leaves by its CSV, and knows more than the step does.
+  if (
+    task === "Owner" &&
+    findings.some((each) => each.section === "deletions" && each.text.startsWith(`${change.name}.`))
+  )
+    return [];
   if (op === "delete") return describeRemoval(change, all);
   if (task) return describeTask(change, task);
   if (type.startsWith("pulumi:providers:")) return [];
@@ -86,10 +100,7 @@ function describeChange(change: Change, all: Change[], findings: Placed[]): Plac
     ];
   }
   if (type === RELEASE) {
-    const action = op === "create" ? "installed" : "upgraded";
-    return isTold("releases")
-      ? []
-      : [entry("releases", addon, `${title} is ${action}; its objects were not compared.`)];
+    return isTold("releases") ? [] : [describeRelease(change)];
   }
   if (op === "update") return describeUpdate(change);
   const installs = type.endsWith(":Subscription") && findings.some((each) => each.operator && each.addon === addon);

@@ -7,6 +7,8 @@ export interface Reading {
   dialect: Dialect;
   /** Lets the last of two equal keys win and rounds huge integers, as Helm does. */
   lenient?: boolean;
+  /** Keeps empty documents, as nulls. */
+  keepEmpty?: boolean;
   /** Gives a value to a node with a tag of the caller's, such as `!vault`. */
   tagged?: (tag: string, value: unknown) => unknown;
   /** Gives a value to `{{ template }}`, which is a map that has a map for a key. */

@@ -9,7 +9,7 @@ export function readDocuments(text: string, file: string, reading: Reading): Sou
   const tally: Tally = { faults: [], aliasedValues: 0, aliasedCharacters: 0 };
   const documents = Array.from(treesOf(text, file), (tree) => new YamlDocument(tree, reading, tally));
   if (tally.faults.length > 0) throw new ConfigError(tally.faults);
-  return documents.filter(({ value }) => value !== null);
+  return documents.filter(({ value }) => value !== null || reading.keepEmpty);
 }
 
 /** The documents of a Helm manifest or a Chart.yaml, read as Helm reads them. Empty ones are left out. */

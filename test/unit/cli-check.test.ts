@@ -3,7 +3,9 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { parse } from "yaml";
+import { warningsAbout } from "../../cli/check/warnings.ts";
 import { readStackFile } from "../../cli/stack-file.ts";
+import { formatFault } from "../../components/common/faults.ts";
 import { directoryWith, exactly, faultsOf, keelson } from "../support/cli.ts";
 import { ROOT } from "../support/sandbox.ts";
 
@@ -105,8 +107,33 @@ test("what Pulumi would skip or rewrite in a stack file is a fault", () => {
     /:1:1: keelson:ovn: .*Indent it under config/,
     /:2:1: .*Did you mean "config"/,
   );
+  exactly(faults("---\n# empty\n---\nconfig: {}\n"), /:4:1: starts a second document/);
   exactly(faults("config: {}\n---\nconfig: {}\n"), /:3:1: starts a second document/);
   exactly(faults("config:\n  keelson:vars: {day: 2025-01-31}\n"), /:2:23: keelson:vars.day: is a date/);
   exactly(faults("config:\n  keelson:ovn: {namespace: {secure: abc}}\n"), /ovn.namespace: cannot hold a secret/);
   exactly(faults("config:\n  ovn: {}\n  keelson:ovn: {}\n"), /:3:3: keelson:ovn: is also set as ovn/);
+});
+
+test("what only the file's text tells, or is likely a slip, gets a warning", () => {
+  const warnings = (text) => {
+    const file = join(directoryWith({ "s.yaml": text, "base.yaml": "vars: {tag: 1.20}\n" }), "s.yaml");
+    return warningsAbout(file, readStackFile(file)).map(formatFault);
+  };
+  exactly(
+    warnings(`environment: [prod]
+config:
+  keelson:extends: [base.yaml]
+  keelson:secrets: {plain: hunter2}
+  keelson:vars: {quoted: "no", large: ${"x".repeat(140_000)}}
+  keelson:cni: {plugin: cilium, hubbleSecretRepair: off, onRemove: delete}
+  keelson:ovn: {}
+---
+`),
+    /base.yaml:1:13: vars.tag: 1.20 is read as the number 1.2/,
+    /secrets.plain: stands in the file in clear/,
+    /more than 128 KiB/,
+    /cni.onRemove: has no effect/,
+    /environment: is not opened/,
+  );
+  exactly(warnings(""), /lists no add-ons/);
 });

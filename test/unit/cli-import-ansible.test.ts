@@ -221,3 +221,11 @@ test("the command prints a stack file that passes check, and fails when there is
   assert.deepEqual([empty.code, empty.stdout], [1, ""]);
   assert.match(empty.stderr, /nothing to carry over.*colour/s);
 });
+
+test("a kubeconfig that only Ansible can name is listed, since no variable could fill it in", () => {
+  const kubeconfig = (value) => imported(`noble_kubeconfig: "${value}"\nnoble_repo_root: .\n`);
+  assert.equal(kubeconfig("talos/kubeconfig")["kubernetes:kubeconfig"], "talos/kubeconfig");
+  const unknown = kubeconfig("{{ playbook_dir }}/kubeconfig");
+  assert.equal(unknown["kubernetes:kubeconfig"], undefined);
+  assert.match(unknown.notes, /set kubernetes:kubeconfig/);
+});

@@ -86,11 +86,18 @@ function fromValues(variables: Variables): Values | undefined {
   return { plugin: "cilium", values: variables.data(found) };
 }
 
+/** Keelson's variables do not reach Pulumi's own keys, so this one cannot be left as a gap. */
+function kubeconfigOf(variables: Variables): string | undefined {
+  const found = variables.get("noble_kubeconfig");
+  const obstacle = found && variables.obstacle(found);
+  return found && obstacle ? variables.note(found, `${obstacle}; set kubernetes:kubeconfig`) : variables.text(found);
+}
+
 export function importNetwork(variables: Variables): Values {
   const cluster = fromCluster(variables);
   const cilium = [fromTalos(variables), fromValues(variables)].filter((settings) => settings !== undefined);
   const clash = cluster !== undefined && cluster.plugin !== "cilium" && cilium.length > 0;
   if (clash) variables.note("keelson:cni", `the Cilium variables are left out, since cni_plugin is ${cluster.plugin}`);
   const cni = cluster || cilium.length > 0 ? mergeValues(cluster, ...(clash ? [] : cilium)) : undefined;
-  return { "kubernetes:kubeconfig": variables.text(variables.get("noble_kubeconfig")), cni };
+  return { "kubernetes:kubeconfig": kubeconfigOf(variables), cni };
 }

@@ -1,5 +1,5 @@
 import { valueText } from "../../../components/common/faults.ts";
-import { fromSettings, isMap, mergeValues, type Values } from "../../../components/common/values.ts";
+import { fromSettings, mergeValues, type Values } from "../../../components/common/values.ts";
 import type { Variables } from "./variables.ts";
 
 const BACKEND = "atmosphere_network_backend";
@@ -47,11 +47,12 @@ function switchValues(variables: Variables): Values {
 }
 
 /** The role's own values come from its images and switches, so those take their place. The user's come last. */
-function valuesOf(variables: Variables): unknown {
-  const [role, user] = VALUE_MAPS.map((name) => variables.get(name)).map((found) => found && variables.data(found));
-  const layers = [role, imageValues(variables), switchValues(variables), user];
-  const values = mergeValues(...layers.filter(isMap));
-  return Object.keys(values).length > 0 ? values : layers.find((layer) => typeof layer === "string" && layer !== "");
+function valuesOf(variables: Variables): Values | undefined {
+  const [role, user] = VALUE_MAPS.map((name) => variables.container(variables.get(name), "map")).map(
+    (found) => found && (variables.data(found) as Values),
+  );
+  const values = mergeValues(role, imageValues(variables), switchValues(variables), user);
+  return Object.keys(values).length > 0 ? values : undefined;
 }
 
 function chartOf(variables: Variables): Values | undefined {

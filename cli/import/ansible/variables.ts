@@ -9,8 +9,8 @@ import type { Found } from "./found.ts";
 const JINJA = /\{\{.*?\}\}|\{%.*?%\}/s;
 const REFERENCE = /\{\{\s*([A-Za-z_]\w*(?:\.\w+)*)\s*\}\}/g;
 const MOST_HOPS = 8;
-/** References can multiply as aliases do. */
-const MOST_REFERENCES = 10_000;
+/** References can multiply as aliases do. Past this many characters they are listed, not followed. */
+const MOST_REFERRED = 500_000;
 
 const isText = (value: unknown): boolean => typeof value === "string" || value instanceof String;
 const isEmpty = (value: unknown): boolean =>
@@ -25,7 +25,7 @@ export class Variables {
   readonly #definitions: Map<string, Found[]>;
   readonly #used = new Set<string>();
   readonly #gaps = new Map<string, unknown>();
-  #references = 0;
+  #referred = 0;
 
   constructor(definitions: Found[], notes: Note[]) {
     this.#definitions = Map.groupBy(definitions, ({ key }) => key);
@@ -71,17 +71,20 @@ export class Variables {
   #target(reference: string): Found | undefined {
     const [name = "", ...steps] = reference.split(".");
     const [first, ...others] = this.#definitions.get(name) ?? [];
-    if (++this.#references > MOST_REFERENCES) return undefined;
+    if (this.#referred > MOST_REFERRED) return undefined;
     if (!first || others.some(({ value }) => !isDeepStrictEqual(value, first.value))) return undefined;
+    const target = first.at(...steps);
+    if (target.value === undefined) return undefined;
     if (steps.length === 0) this.markUsed(name);
-    return first.at(...steps).value === undefined ? undefined : first.at(...steps);
+    this.#referred += JSON.stringify(target.value).length;
+    return target;
   }
 
   /** `found`, or what it refers to when it is nothing but a reference. */
   followed(found: Found, hops = 0): Found {
     const [match] = hasJinja(found.value) && hops < MOST_HOPS ? String(found.value).matchAll(REFERENCE) : [];
     const target = match?.[0] === String(found.value) ? this.#target(match[1] ?? "") : undefined;
-    if (!target || found.name.startsWith(target.name)) return found;
+    if (!target || target.path.every((step, index) => step === found.path[index])) return found;
     this.note(found, `${match?.[0]} is filled in from ${where(target)}`);
     return this.followed(target, hops + 1);
   }
@@ -110,7 +113,7 @@ export class Variables {
       if (target && text !== undefined) this.note(found, `${whole} is filled in from ${where(target)}`);
       return text ?? whole;
     });
-    return JINJA.test(filled) || filled.length > 100_000 ? undefined : filled;
+    return JINJA.test(filled) ? undefined : filled;
   }
 
   /** Why only Ansible could tell the value, if that is so. */
@@ -120,7 +123,7 @@ export class Variables {
     const expression = String(value).length > 120 ? `${String(value).slice(0, 120)}…` : String(value);
     return JINJA.test(String(value).replace(REFERENCE, ""))
       ? `is the Jinja expression ${expression}`
-      : `is ${expression}, which is defined elsewhere or more than once`;
+      : `is ${expression}, which is defined elsewhere, or has no single plain value`;
   }
 
   /** Text exactly as it was written. Undefined when it is absent, null or empty. */
