@@ -1,5 +1,6 @@
 // Which workloads an upgrade restarts, and on how many nodes.
-import { type Finding, notice, warning } from "../common/findings.ts";
+import { isDeepStrictEqual } from "node:util";
+import { type Finding, notice, refusal } from "../common/findings.ts";
 import { someLeaf, valueAt } from "../common/values.ts";
 import type { Pod, Workload } from "../kube/kinds.ts";
 import { refText } from "../kube/types.ts";
@@ -82,9 +83,10 @@ function doubtOf(change: WorkloadChange, fields: FieldChange[]): string | undefi
 
 export function forecastRestart(change: WorkloadChange): Finding[] {
   const title = `${change.wanted.kind} ${refText(change.running.metadata)}`;
-  if (below("spec.selector", change).some(({ cause }) => cause === "config")) {
+  const reselects = below("spec.selector", change).some(({ cause }) => cause === "config");
+  if (reselects && !isDeepStrictEqual(change.running.spec.selector, workloadSpec(change).selector)) {
     const cure = "Set values that keep it, or first delete the workload with kubectl delete --cascade=orphan.";
-    return [warning(`The upgrade changes the selector of ${title}, which Kubernetes does not allow. ${cure}`)];
+    return [refusal(`The upgrade changes the selector of ${title}, which Kubernetes does not allow. ${cure}`)];
   }
   const pods = ownPods(change);
   if (pods.length === 0) return [];
