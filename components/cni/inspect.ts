@@ -1,17 +1,16 @@
 // The part of the preview that all plugins share.
 import { isDeepStrictEqual } from "node:util";
-import { notice, refusal, warning } from "../common/findings.ts";
+import { refusal, warning } from "../common/findings.ts";
 import type { Scope } from "../common/scope.ts";
 import { isDeferred } from "../common/secret.ts";
 import { mergeValues, revealed, someLeaf, type Values } from "../common/values.ts";
 import { localChart } from "../helm/chart.ts";
-import { readWorkloads, workloadsIn } from "../helm/health.ts";
 import { withoutNulls } from "../helm/nulls.ts";
 import { type ChartArgs, rendererFor, type Source, sourceOf } from "../helm/plan.ts";
 import { type ChartObject, type LiveRelease, parseDescription, readOwner } from "../helm/records.ts";
 import { sameVersion } from "../helm/takeover.ts";
 import type { Look } from "../kube/cluster.ts";
-import { type Ref, refText } from "../kube/types.ts";
+import type { Ref } from "../kube/types.ts";
 import { type AddressPlan, addressFindings, type ClusterAddresses } from "./address-rules.ts";
 import { versionFindings } from "./change-rules.ts";
 import { isPlugin, rivalFindings } from "./installed.ts";
@@ -19,7 +18,7 @@ import { readDns } from "./network-wait.ts";
 import { readAddresses, readInstalled } from "./observe.ts";
 import { type CniSpec, PLUGIN_DEFAULTS, releaseOf } from "./schema.ts";
 import { readUnfinishedFrom } from "./upgrade.ts";
-import { asKeys, some } from "./words.ts";
+import { asKeys } from "./words.ts";
 
 /** A plugin's chart, and where it goes. */
 export interface Target {
@@ -107,23 +106,13 @@ async function inspectVersion(look: Look, { spec, source }: Target, { release, r
   look.report(...versionFindings({ plugin: spec.plugin, wanted: source.version, live, unfinishedFrom }));
 }
 
-/** Only an upgrade brings back what was deleted by hand. Gives the reason for one. */
-export function restore(look: Look, missing: string[]): string | undefined {
-  if (missing.length === 0) return undefined;
-  const reason = `${some(missing)} ${missing.length === 1 ? "is" : "are"} missing`;
-  look.report(notice("repair", `${reason}, and will be recreated by an upgrade of the release.`));
-  return reason;
-}
-
-/** Runs the guards that all plugins share. Gives the names of the release's workloads that are gone. */
-export async function inspectNetwork(look: Look, target: Target, found: Observed): Promise<string[]> {
-  const refs = workloadsIn(found.release?.objects ?? [], target.release.namespace);
-  const [cluster, dns, workloads] = await Promise.all([readAddresses(look), readDns(look), readWorkloads(look, refs)]);
+/** Runs the guards that all plugins share. */
+export async function inspectNetwork(look: Look, target: Target, found: Observed): Promise<void> {
+  const [cluster, dns] = await Promise.all([readAddresses(look), readDns(look)]);
   await inspectRivals(look, target);
   const taken = [...cluster.taken, ...(found.taken ?? [])];
   look.report(...addressFindings(found.plan, { ...cluster, taken }, found.livePlan));
   await inspectVersion(look, target, found);
   if (dns.length === 0)
     look.report(warning("No workload is labelled k8s-app=kube-dns, so there is no cluster DNS to wait for."));
-  return refs.filter((_, index) => workloads[index] === undefined).map((ref) => `${ref.kind} ${refText(ref)}`);
 }

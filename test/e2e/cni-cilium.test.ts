@@ -55,7 +55,7 @@ describe("Cilium on a lone, tainted control-plane node", () => {
     assert.equal(await uid("hubble-server-certs"), undefined);
 
     succeeds(await stack.pulumi("cancel", "--yes"));
-    assert.match(succeeds(await stack.up()).output, /hubble-server-certs is missing, and will be recreated/);
+    assert.match(succeeds(await stack.up()).output, /hubble-server-certs is missing/);
     assert.ok(await uid("hubble-server-certs"));
     assert.equal(await uid("cilium-ca"), authority);
     assert.deepEqual(await podUids(sandbox, SYSTEM, AGENTS), agents);

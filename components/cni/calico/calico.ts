@@ -34,12 +34,10 @@ export class Calico extends pulumi.ComponentResource {
     const task = (kind: string, inputs: object, opts: pulumi.CustomResourceOptions) =>
       new KeelsonResource(scope, "cni", kind, DEFAULT.name, inputs, opts);
 
-    const inspected = scope.inspect((look) => inspectCalico(look, target));
-    const crds = task("CalicoCrds", { packed: inspected.then((found) => found?.packed) }, { hideDiffs: ["packed"] });
-    const upgradeBecause = inspected.then((found) => found?.upgradeBecause);
+    const packed = scope.inspect((look) => inspectCalico(look, target));
+    const crds = task("CalicoCrds", { packed }, { hideDiffs: ["packed"] });
     const { version, revision, release, ready } = installChart(scope, {
       ...target.args,
-      upgradeBecause,
       dependsOn: [crds],
     });
     const teardown = task("CalicoTeardown", {}, { dependsOn: [release] });

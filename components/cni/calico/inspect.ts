@@ -8,7 +8,7 @@ import type { ChartSpec } from "../../helm/schema.ts";
 import type { Look } from "../../kube/cluster.ts";
 import type { Crd } from "../../kube/kinds.ts";
 import { fixedPools } from "../change-rules.ts";
-import { areKnown, effectiveValues, inspectNetwork, restore, type Target } from "../inspect.ts";
+import { areKnown, effectiveValues, inspectNetwork, type Target } from "../inspect.ts";
 import { readKubeadmSubnet } from "../observe.ts";
 import { CALICO_POOLS } from "../typed-keys.ts";
 import { asKeys } from "../words.ts";
@@ -57,7 +57,8 @@ function inspectAdoption(look: Look, target: Target, live: LiveCalico, release: 
   look.report(refusal(message + asKeys({ values: keys }), "adopt-changes"));
 }
 
-export async function inspectCalico(look: Look, target: Target) {
+/** Gives the packed CRDs. */
+export async function inspectCalico(look: Look, target: Target): Promise<string> {
   const [release, live, crds] = await Promise.all([
     readRelease(look, target.release),
     readCalico(look),
@@ -76,7 +77,7 @@ export async function inspectCalico(look: Look, target: Target) {
     poolsOf([spec]).map(({ range }) => ({ range, what: `IPPool ${metadata.name},` })),
   );
   const runningVersion = live.installation?.status?.calicoVersion;
-  const missing = await inspectNetwork(look, target, {
+  await inspectNetwork(look, target, {
     plan,
     livePlan,
     release,
@@ -84,9 +85,5 @@ export async function inspectCalico(look: Look, target: Target) {
     agents: CALICO_AGENT,
     taken,
   });
-  const rendered = new Set(release?.objects.map(({ kind }) => kind));
-  const gone = [...absentComponents(live).map(({ kind }) => kind), ...(live.installation ? [] : [INSTALLATION])]
-    .filter(({ kind }) => rendered.has(kind))
-    .map(({ kind }) => `${kind} default`);
-  return { packed: packCrds(crds), upgradeBecause: restore(look, [...missing, ...gone]) };
+  return packCrds(crds);
 }

@@ -7,15 +7,7 @@ import type { Look } from "../../kube/cluster.ts";
 import { CONFIG_MAP, DAEMON_SET, NODE, SECRET } from "../../kube/kinds.ts";
 import { refText } from "../../kube/types.ts";
 import { versionOfImage } from "../change-rules.ts";
-import {
-  areKnown,
-  configMapIn,
-  effectiveValues,
-  inspectNetwork,
-  renderIfChanged,
-  restore,
-  type Target,
-} from "../inspect.ts";
+import { areKnown, configMapIn, effectiveValues, inspectNetwork, renderIfChanged, type Target } from "../inspect.ts";
 import { DEFAULTS } from "../schema.ts";
 import { type Fit, fitApiServer, fitHubble, fitOperator, fitRestarts, joinFits } from "./fit.ts";
 import { chartMakesSecret, expiryFindings, HUBBLE_SECRET, repairReason } from "./hubble-rules.ts";
@@ -43,20 +35,25 @@ async function fitToCluster(look: Look, { spec, args }: Target, live: Values | u
   return joinFits({ defaults: ciliumDefaults(spec), findings: [] }, ...fits);
 }
 
-/** Whether the Secret is to be deleted, and whether it is gone already. */
-async function inspectHubble(look: Look, target: Target, defaults: Values, release: LiveRelease | undefined) {
+/** Whether this run deletes the Secret, or finds it gone. */
+async function inspectHubble(
+  look: Look,
+  target: Target,
+  defaults: Values,
+  release: LiveRelease | undefined,
+): Promise<"fine" | "repaired" | "missing"> {
   const { scope, spec, args, source } = target;
   const ref = { namespace: args.namespace, name: HUBBLE_SECRET };
   const title = `Secret ${refText(ref)}`;
-  if (!chartMakesSecret(effectiveValues(target, defaults))) return { repairs: false, missing: [] };
+  if (!chartMakesSecret(effectiveValues(target, defaults))) return "fine";
   const secret = await look.get(SECRET, ref);
-  if (secret === undefined) return { repairs: false, missing: hasHubbleSecret(release?.objects) ? [title] : [] };
+  if (secret === undefined) return hasHubbleSecret(release?.objects) ? "missing" : "fine";
   const mode = spec.hubbleSecretRepair ?? DEFAULTS.hubbleSecretRepair;
   const dying = mode !== "off" && secret.metadata.deletionTimestamp !== undefined;
   const reason = dying ? "its deletion has begun" : repairReason(secret, mode);
   if (reason === undefined) {
     look.report(...expiryFindings(secret, Date.now()));
-    return { repairs: false, missing: [] };
+    return "fine";
   }
   // Rendering now shows that the upgrade can run, and that it will bring the Secret back.
   const objects = await rendererFor(look, scope, args, source)(mergeValues(defaults, args.values));
@@ -64,7 +61,7 @@ async function inspectHubble(look: Look, target: Target, defaults: Values, relea
   if (objects === undefined ? !hasHubbleSecret(release?.objects) : !hasHubbleSecret(objects))
     look.report(refusal(`${title} needs a repair, since ${reason}, but the chart may not recreate it. ${cure}`));
   else look.report(notice("repair", `${title} will be deleted, since ${reason}, and recreated by the same run.`));
-  return { repairs: true, missing: [] };
+  return "repaired";
 }
 
 export async function inspectCilium(look: Look, target: Target): Promise<CiliumFindings> {
@@ -83,7 +80,7 @@ export async function inspectCilium(look: Look, target: Target): Promise<CiliumF
   const livePlan = config && liveCiliumPlan(config.data ?? {});
   if (areKnown(look, "ipam", args.values.ipam) && livePlan) look.report(...ciliumChanges(livePlan, plan));
   const runningVersion = versionOfImage(daemonSet?.spec.template.spec.containers[0]?.image)?.replace(/^v/, "");
-  const missing = await inspectNetwork(look, target, { plan, livePlan, release, runningVersion, agents });
+  await inspectNetwork(look, target, { plan, livePlan, release, runningVersion, agents });
 
   const asLive = mergeValues(defaults, fitRestarts(args.values, liveValues, () => false).defaults);
   const rendered = liveValues && (await renderIfChanged(look, target, asLive, release));
@@ -97,11 +94,10 @@ export async function inspectCilium(look: Look, target: Target): Promise<CiliumF
   look.report(...adoption, ...restarts.findings);
 
   const hubble = await inspectHubble(look, target, defaults, release);
-  const restoring = restore(look, [...missing, ...hubble.missing]);
   return {
     defaults,
     implied: restarts.defaults,
-    repairsSecret: hubble.repairs,
-    upgradeBecause: hubble.repairs ? `${HUBBLE_SECRET} is repaired` : restoring,
+    repairsSecret: hubble === "repaired",
+    upgradeBecause: hubble === "fine" ? undefined : `${HUBBLE_SECRET} is ${hubble}`,
   };
 }

@@ -19,13 +19,12 @@ export class Flannel extends pulumi.ComponentResource {
     const { namespace } = target.release;
     const agents = { namespace, name: FLANNEL_AGENT };
 
-    const upgradeBecause = scope.inspect((look) => inspectFlannel(look, target));
+    void scope.inspect((look) => inspectFlannel(look, target));
     const baseline = new KeelsonResource(scope, "cni", "FlannelBaseline", refText(agents), { namespace });
     // The agents are the chart's only workload, and Cni waits for them once they have been restarted.
     const { version, revision, ready } = installChart(scope, {
       ...target.args,
       defaults: FLANNEL_DEFAULTS,
-      upgradeBecause,
       dependsOn: [baseline],
       rollout: false,
     });

@@ -2,7 +2,7 @@ import { notice } from "../../common/findings.ts";
 import { readRelease } from "../../helm/records.ts";
 import type { Look } from "../../kube/cluster.ts";
 import { versionOfImage } from "../change-rules.ts";
-import { configMapIn, effectiveValues, inspectNetwork, renderIfChanged, restore, type Target } from "../inspect.ts";
+import { configMapIn, effectiveValues, inspectNetwork, renderIfChanged, type Target } from "../inspect.ts";
 import { readFlannel } from "./live.ts";
 import {
   configChecksum,
@@ -15,8 +15,7 @@ import {
   liveFlannelValues,
 } from "./rules.ts";
 
-/** Gives the reason why the release must be upgraded in this run, if there is one. */
-export async function inspectFlannel(look: Look, target: Target): Promise<string | undefined> {
+export async function inspectFlannel(look: Look, target: Target): Promise<void> {
   const { namespace, values } = target.args;
   const [release, live] = await Promise.all([readRelease(look, target.release), readFlannel(look, namespace)]);
   const plan = flannelPlan(effectiveValues(target, FLANNEL_DEFAULTS));
@@ -25,7 +24,7 @@ export async function inspectFlannel(look: Look, target: Target): Promise<string
   if (livePlan) look.report(...flannelChanges(livePlan, plan));
   if (liveValues && !release) look.report(...droppedByAdoption(liveValues, values));
 
-  const missing = await inspectNetwork(look, target, {
+  await inspectNetwork(look, target, {
     plan,
     livePlan,
     release,
@@ -36,5 +35,4 @@ export async function inspectFlannel(look: Look, target: Target): Promise<string
   const config = live && configMapIn(await renderIfChanged(look, target, FLANNEL_DEFAULTS, release), FLANNEL_CONFIG);
   if (config && configChecksum(config) !== configChecksum(live.config))
     look.report(notice("restart", `${FLANNEL_CONFIG} changes, so the flannel pods restart in a rolling update.`));
-  return restore(look, missing);
 }
