@@ -1,7 +1,8 @@
 // The library's public surface. All else may change between releases.
 
 export { Cni, type CniArgs } from "./cni/cni.ts";
-export { Release, type ReleaseArgs } from "./helm/release.ts";
+export type { ReleaseArgs } from "./helm/args.ts";
+export { Release } from "./helm/release.ts";
 export { Manifests, type ManifestsArgs } from "./manifests/manifests.ts";
 export type { CatalogArgs, OperatorArgs } from "./olm/args.ts";
 export { Catalog } from "./olm/catalog.ts";

@@ -1,14 +1,11 @@
 import * as pulumi from "@pulumi/pulumi";
-import type { z } from "zod";
 import { KeelsonError } from "../common/errors.ts";
 import { parseArgs } from "../common/parse.ts";
 import { Scope } from "../common/scope.ts";
+import type { ReleaseArgs } from "./args.ts";
 import { bootstrapChart } from "./bootstrap.ts";
 import { installChart } from "./install.ts";
 import { releaseName, releaseSchema } from "./schema.ts";
-
-/** The keys of an entry of `keelson:releases`. `values` may hold Outputs and secrets. */
-export type ReleaseArgs = z.input<typeof releaseSchema>;
 
 /** A Helm release that is adopted when it exists, and ready when all its workloads have rolled out. */
 export class Release extends pulumi.ComponentResource {

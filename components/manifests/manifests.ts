@@ -1,5 +1,5 @@
 import * as pulumi from "@pulumi/pulumi";
-import type { z } from "zod";
+import type { AddonArgs, GuardOf } from "../common/args.ts";
 import { KeelsonResource } from "../common/dynamic.ts";
 import { toInputs } from "../common/inputs.ts";
 import { parseArgs } from "../common/parse.ts";
@@ -7,10 +7,19 @@ import { Scope } from "../common/scope.ts";
 import { sharedNamespace } from "../kube/namespace.ts";
 import { managedObject } from "../kube/object.ts";
 import { applicable, impliedChecks, STAGES, stageOf } from "./rules.ts";
-import { type Manifest, manifestsSchema } from "./schema.ts";
+import { type Manifest, type ManifestsSpec, manifestsSchema, type ReadyCheck } from "./schema.ts";
 
-/** The keys of an entry of `keelson:manifests`. Objects may hold Outputs and secrets, except in their kind and name. */
-export type ManifestsArgs = z.input<typeof manifestsSchema>;
+/** An entry of `keelson:manifests`. */
+export interface ManifestsArgs extends AddonArgs<GuardOf<ManifestsSpec>> {
+  /** YAML or JSON files of objects, relative to the project. */
+  files?: string[] | undefined;
+  /** Objects to apply. They may hold Outputs and secrets, except in their kind, name and namespace. */
+  objects?: Manifest[] | undefined;
+  /** Fields to set on objects that someone else creates. The objects are waited for, and never deleted. */
+  patches?: Manifest[] | undefined;
+  /** What must hold of any object before the component is ready: a `condition`, or a `jsonPath` with `equals`. */
+  ready?: ReadyCheck[] | undefined;
+}
 
 function declareObject(scope: Scope, object: Manifest, dependsOn: pulumi.Resource[]): pulumi.Resource {
   const { apiVersion, kind, metadata } = object;
