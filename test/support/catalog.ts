@@ -58,7 +58,7 @@ export type Package = KubeObject[];
 
 function toGvk(api: string | { kind: string; scope: string }) {
   const { kind: qualified, ...rest } = typeof api === "string" ? { kind: api } : api;
-  const [kind, ...group] = qualified.split(".");
+  const [kind = "", ...group] = qualified.split(".");
   return { kind, group: group.join(".") || "example.com", version: "v1", ...rest };
 }
 
@@ -146,7 +146,7 @@ function temporaryDir(): string {
 /** Writes a catalog directory to start a sandbox with, by default one that goes with the process. */
 export function writeCatalog(packages: Package[], dir = temporaryDir()): string {
   mkdirSync(dir, { recursive: true });
-  for (const blobs of packages) writeFileSync(join(dir, `${blobs[0].name}.json`), toJsonLines(blobs));
+  for (const blobs of packages) writeFileSync(join(dir, `${blobs[0]?.name}.json`), toJsonLines(blobs));
   return dir;
 }
 
@@ -165,13 +165,13 @@ export async function publish(sandbox: { kubeconfig: string }, packages: Package
   const api = connect(sandbox.kubeconfig);
   const deadline = Date.now() + 60_000;
   const push = async (blobs: Package) => {
-    const name = `catalog-${createHash("sha256").update(`${image} ${blobs[0].name}`).digest("hex").slice(0, 16)}`;
+    const name = `catalog-${createHash("sha256").update(`${image} ${blobs[0]?.name}`).digest("hex").slice(0, 16)}`;
     const path = `/api/v1/namespaces/kube-public/configmaps/${name}`;
     const data = {
       image,
       revision: randomUUID(),
       catalog: toJsonLines(blobs),
-      advertised: advertised && toJsonLines(advertised.find(([other]) => other.name === blobs[0].name) ?? []),
+      advertised: advertised && toJsonLines(advertised.find(([other]) => other?.name === blobs[0]?.name) ?? []),
       readyAfter: readyAfter?.toString(),
     };
     const metadata = { name, labels: { [LAYER_LABEL]: "" } };
@@ -182,7 +182,7 @@ export async function publish(sandbox: { kubeconfig: string }, packages: Package
       if (fault) throw new Error(fault);
       return;
     }
-    throw new Error(`The simulator did not take up package ${blobs[0].name}. Does this sandbox run OLM?`);
+    throw new Error(`The simulator did not take up package ${blobs[0]?.name}. Does this sandbox run OLM?`);
   };
   await Promise.all(packages.map(push)).finally(() => api.close());
 }

@@ -1,0 +1,69 @@
+import { cpus, loadavg, totalmem } from "node:os";
+import { parseArgs } from "node:util";
+import { stopOnSignals } from "../sandbox/tools/run.mjs";
+import { PLAYBOOKS } from "./ansible.ts";
+import type { Plan } from "./plan.ts";
+import { DEFAULTS, TUNED } from "./pulumi.ts";
+import { install } from "./rows/install.ts";
+import { latency } from "./rows/latency.ts";
+import { preview } from "./rows/preview.ts";
+import { nodes, operators } from "./rows/scaling.ts";
+import { slow } from "./rows/slow.ts";
+
+const ROWS: Record<string, (plan: Plan) => Promise<void>> = { install, slow, preview, latency, operators, nodes };
+const CONTENDERS = [DEFAULTS.name, TUNED.name, "floor", ...Object.keys(PLAYBOOKS)];
+
+const USAGE = `Usage: npm run bench -- [ROW...] [options]
+
+Rows, all by default: ${Object.keys(ROWS).join(", ")}
+
+  --runs N       runs of each contender (3)
+  --only A,B     some of: ${CONTENDERS.join(", ")}
+  --operators N  operators to install (20). Row operators compares that with ten times as many
+  --nodes N      row nodes compares this many (100) with ten times as many
+
+docs/performance.md says what each row measures.`;
+
+function count(flag: string, text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new Error(`--${flag} is "${text}". Give a whole number above 0.`);
+  return Number(text);
+}
+
+function among(what: string, given: string[], known: string[]): string[] {
+  const unknown = given.find((name) => !known.includes(name));
+  if (unknown !== undefined) throw new Error(`There is no ${what} "${unknown}". Choose from: ${known.join(", ")}.`);
+  return given.length > 0 ? given : known;
+}
+
+async function main(): Promise<void> {
+  const { values, positionals } = parseArgs({
+    allowPositionals: true,
+    options: {
+      runs: { type: "string", default: "3" },
+      only: { type: "string" },
+      operators: { type: "string", default: "20" },
+      nodes: { type: "string", default: "100" },
+      help: { type: "boolean", short: "h" },
+    },
+  });
+  if (values.help) return console.log(USAGE);
+  const rows = among("row", positionals, Object.keys(ROWS));
+  const plan: Plan = {
+    runs: count("runs", values.runs),
+    operators: count("operators", values.operators),
+    nodes: count("nodes", values.nodes),
+    contenders: among("contender", values.only?.split(",") ?? [], CONTENDERS),
+  };
+  const machine = `${cpus().length} x ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;
+  console.log(`${machine}, Node ${process.version}, load ${loadavg()[0]?.toFixed(1)}. OLM is simulated.`);
+  for (const row of rows) {
+    console.log();
+    await ROWS[row]?.(plan);
+  }
+}
+
+stopOnSignals();
+await main().catch((error: Error) => {
+  console.error(error.message);
+  process.exit(1);
+});
