@@ -1,7 +1,7 @@
 // What an upgrade changes in a release's objects. A chart is rendered ahead without the cluster, so what it generates
 // or looks up always differs from Helm's record. Two more renderings tell those fields from real changes.
 import { isDeepStrictEqual } from "node:util";
-import { isMap } from "../common/values.ts";
+import { isMap, mapLeaves } from "../common/values.ts";
 import type { ChartObject } from "./records.ts";
 import { objectKey } from "./unmarked.ts";
 
@@ -102,9 +102,11 @@ function compareOrder(order: Renderings<string[]>, path: string): FieldChange[] 
   return isDeepStrictEqual(before, after) ? [] : [{ path: path + ORDER, cause: causeOf(order), before, after }];
 }
 
-/** A rendering spells out the release's namespace where Helm's record may not. */
+/** A rendering spells out the release's namespace, and a ConfigMap's empty values, where Helm's record may not. */
 function comparable(object: ChartObject | undefined): unknown {
-  return object && { ...object, metadata: { ...object.metadata, namespace: undefined } };
+  if (!object) return undefined;
+  const data = object.kind === "ConfigMap" && object.data ? mapLeaves(object.data, (leaf) => leaf ?? "") : object.data;
+  return { ...object, data, metadata: { ...object.metadata, namespace: undefined } };
 }
 
 export function diffRelease({ baseline, ...certain }: Renderings, namespace: string): ReleaseDiff {

@@ -106,6 +106,11 @@ test("generated certificates and lookups add no noise", async () => {
   assert.deepEqual(await forecast(chart, { unused: 1 }), QUIET);
 });
 
+test("an empty setting is the same however it is spelled", async () => {
+  const chart = ({ next }) => [settings({ verbose: next ? "" : null })];
+  assert.deepEqual(await forecast(chart, { next: true }), QUIET);
+});
+
 test("a setting beside a generated line, and a value in place of a generated one, are changes", async () => {
   const chart = ({ level = 1, id }) => [settings({ file: `level=${level}\nid=${generated()}`, id: id ?? generated() })];
   assert.equal((await forecast(chart, { level: 2, id: "x" }))[1], "~ ConfigMap web: data.file, data.id = x");
