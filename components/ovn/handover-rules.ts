@@ -59,7 +59,9 @@ function adoption(wanted: Controller[], outgoing: Workload[], running: Pod[]): P
     (pod) => !wanted.some(({ selector }) => selects(selector, pod.metadata.labels)),
   );
   const misfit = first && !isPodReady(first) && more.length === 0 && running.length > 1 ? first : undefined;
-  const unseen = outgoing.filter(({ metadata }) => !running.some((pod) => ownerOf(pod)?.uid === metadata.uid));
+  const unseen = outgoing.filter(
+    (set) => !isLeaving(set) && !running.some((pod) => ownerOf(pod)?.uid === set.metadata.uid),
+  );
   const labelSets = [...running.filter((pod) => pod !== misfit), ...unseen.map(({ spec }) => spec.template)].map(
     ({ metadata }) => metadata?.labels ?? {},
   );

@@ -119,21 +119,13 @@ test("the real chart reads every default value", { skip: !realCharts && "needs K
     manifests: { daemonset_ovn_bgp_agent: true },
   };
   const everything = mergeValues(OVN_VALUES, optional);
-  const isRead = async (name, { path, value }, usual) => {
-    const other = { boolean: !value, number: value + 1, string: "changed" }[typeof value];
-    const changed = render(chartPath(name), mergeValues(everything, fromSettings([{ path, value: other }])));
-    return (await changed) !== (usual ?? (await render(chartPath(name), everything)));
-  };
   const usual = await render(chart.path, everything);
   assert.equal(await render(chart.path, everything), usual);
-  const unread = [];
-  for (const setting of settingsOf(everything)) if (!(await isRead("ovn", setting, usual))) unread.push(setting);
-  // The current chart declares this key, but only the oldest one, with its gateway DaemonSet, reads it.
-  assert.deepEqual(
-    unread.map(({ path }) => path.join(".")),
-    ["labels.ovn_controller_gw.node_selector_value"],
-  );
-  assert.ok(await isRead("ovn-legacy", unread[0]));
+  for (const { path, value } of settingsOf(everything)) {
+    const other = { boolean: !value, number: value + 1, string: "changed" }[typeof value];
+    const changed = await render(chart.path, mergeValues(everything, fromSettings([{ path, value: other }])));
+    assert.ok(changed !== usual, `The chart does not read ${path.join(".")}`);
+  }
 });
 
 test("the survey gives the entry that keeps a release as it is, and its health", async () => {

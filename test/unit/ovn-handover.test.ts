@@ -34,6 +34,8 @@ test("a migration that stuck on its first node is reverted by stopping only that
   live.pods[0].status.conditions = [];
   assert.equal(step(generation(1), live).step, "orphan");
   for (const pod of live.pods) pod.metadata.ownerReferences = [];
+  live.daemonSets[0].metadata.deletionTimestamp = "now";
+  assert.equal(step(generation(1), live).step, "wait");
   const next = step(generation(1), { ...live, daemonSets: [] });
   assert.deepEqual([next.step, next.pods], ["stop", live.pods.slice(0, 1)]);
   live.pods[1].status.conditions = [];
