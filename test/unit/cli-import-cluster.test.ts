@@ -32,17 +32,17 @@ const sources = (stated = [], known = {}) => ({
   stated: statedSources(stated),
   repositoriesOf: (chart) => known[chart] ?? [],
 });
+const NAMESAKES = [
+  cilium,
+  operator("web", "a"),
+  operator("web", "b"),
+  release("cilium", "kube-system"),
+  release("web", "c"),
+];
 const addonsOf = (settings) => loadStack(settings, { directory: "." }).addons;
 
 test("each running thing is listed once, under a name of its own", () => {
-  const surveyed = [
-    cilium,
-    operator("web", "a"),
-    operator("web", "b"),
-    release("cilium", "kube-system"),
-    release("web", "c"),
-    release("ovn", "d"),
-  ];
+  const surveyed = [...NAMESAKES, release("ovn", "d")];
   const { settings } = importSurveyed(surveyed, sources(["web=https://example.com", "ovn=oci://example.com/ovn"]));
   assert.deepEqual(
     addonsOf(settings).map(({ name, spec }) => [name, spec.package ?? spec.release]),
@@ -119,15 +119,8 @@ test("status finds a stack's add-ons by what they are on the cluster, whatever t
     operators: { mine: { package: "web", namespace: "b" }, gone: { package: "web", namespace: "z" } },
     releases: { site: { release: "web", namespace: "c", chart: { name: "oci://example.com/a", version: "1.0.0" } } },
   });
-  const surveyed = [
-    cilium,
-    operator("web", "a"),
-    operator("web", "b"),
-    release("cilium", "kube-system"),
-    release("web", "c"),
-  ];
   assert.deepEqual(
-    stackRows(addons, surveyed, new Map()).map(({ name, state, inStack }) => `${name} ${state} ${inStack}`),
+    stackRows(addons, NAMESAKES, new Map()).map(({ name, state, inStack }) => `${name} ${state} ${inStack}`),
     ["cni absent true", "gone absent true", "mine ready true", "site ready true", "cni ready false", "web ready false"],
   );
 });
