@@ -5,8 +5,9 @@ import { Scope } from "../common/scope.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { sharedNamespace } from "../kube/namespace.ts";
 import { inspectDepartures } from "./departures.ts";
+import { GUARD } from "./guards.ts";
 import { rosterOf } from "./roster.ts";
-import { GUARD, operatorSchema } from "./schema.ts";
+import { operatorSchema } from "./schema.ts";
 
 const shared = new WeakMap<Cluster, Map<string, OperatorNamespace>>();
 

@@ -2,6 +2,7 @@ import semver from "semver";
 import { z } from "zod";
 import { addonKeys, dnsLabel, duration, freeForm, labels, objectName, quotedText } from "../common/schema.ts";
 import { isMap } from "../common/values.ts";
+import { GUARD } from "./guards.ts";
 
 // Most keys stay optional, since a takeover must tell what is stated from what is merely a default.
 
@@ -13,14 +14,6 @@ export const LAYOUTS = [
   { catalogNamespace: "olm", catalog: "operatorhubio-catalog" },
   { catalogNamespace: "operator-lifecycle-manager", catalog: "operatorhubio-catalog" },
 ] as const;
-
-export const GUARD = {
-  /** The package server's word is advice, and it can be out of date. */
-  catalogCheck: "catalog-check",
-  customResources: "custom-resources",
-  /** For a stack that installs OLM itself. */
-  noOlm: "no-olm",
-} as const;
 
 const CONFIG_KEYS = [
   "affinity",

@@ -1,7 +1,7 @@
 import { suggest } from "../../common/faults-suggest.ts";
 import { type Finding, refusal, warning } from "../../common/findings.ts";
+import { GUARD } from "../guards.ts";
 import type { PackageManifest } from "../kinds.ts";
-import { GUARD } from "../schema.ts";
 import { modeFault } from "./groups.ts";
 import { downgradeText, jumpText } from "./holds.ts";
 import { type Intent, statedRelease } from "./intent.ts";

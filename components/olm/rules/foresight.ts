@@ -1,6 +1,7 @@
 import { type Finding, notice, refusal, warning } from "../../common/findings.ts";
+import { GUARD } from "../guards.ts";
 import type { Group, Scene, Subscription } from "../kinds.ts";
-import { approvalOf, GUARD } from "../schema.ts";
+import { approvalOf } from "../schema.ts";
 import { modeFault, overlap, targetsOf } from "./groups.ts";
 import { isSucceeded, phaseText } from "./health.ts";
 import { WAYS_OUT } from "./holds.ts";

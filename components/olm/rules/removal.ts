@@ -1,7 +1,7 @@
 import { type Finding, notice, warning } from "../../common/findings.ts";
 import { type KubeObject, refText } from "../../kube/types.ts";
+import { GUARD } from "../guards.ts";
 import type { Csv, Scene } from "../kinds.ts";
-import { GUARD } from "../schema.ts";
 import { bundlesIn, csvsOfPackage, dependenciesOf } from "./bundles.ts";
 import { isOwnedBy, isRunning, isWaiting, subscriptionsTo } from "./standing.ts";
 import { type Action, act, fail, READY, type Step, wait } from "./steps.ts";

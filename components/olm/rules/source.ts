@@ -1,8 +1,9 @@
 import { suggest } from "../../common/faults-suggest.ts";
 import { type Finding, refusal, warning } from "../../common/findings.ts";
 import { refText } from "../../kube/types.ts";
+import { GUARD } from "../guards.ts";
 import type { CatalogSource } from "../kinds.ts";
-import { type CatalogSpec, GUARD, LAYOUTS, type OperatorSpec } from "../schema.ts";
+import { type CatalogSpec, LAYOUTS, type OperatorSpec } from "../schema.ts";
 import type { Layout } from "./catalogs.ts";
 import type { Intent } from "./intent.ts";
 import type { Source } from "./offers.ts";

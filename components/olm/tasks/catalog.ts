@@ -3,7 +3,7 @@ import { POD, type Pod } from "../../kube/kinds.ts";
 import { defineTask } from "../../kube/task.ts";
 import type { Kind, Reader, Ref } from "../../kube/types.ts";
 import { CATALOG_SOURCE } from "../kinds.ts";
-import { judgeCatalog } from "../rules/catalogs.ts";
+import { judgeCatalog } from "../rules/catalog-health.ts";
 import { toVerdict } from "./perform.ts";
 
 const CATALOG_LABEL = "olm.catalogSource";

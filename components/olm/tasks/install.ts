@@ -5,7 +5,7 @@ import { ready, type Verdict } from "../../kube/verdict.ts";
 import { glanceView, type View } from "../../kube/view.ts";
 import { CATALOG_SOURCE, OPERATOR_DEPLOYMENT, readScene, type Scene, SUBSCRIPTION } from "../kinds.ts";
 import { csvsOfPackage, dependenciesOf } from "../rules/bundles.ts";
-import { catalogState } from "../rules/catalogs.ts";
+import { catalogState } from "../rules/catalog-health.ts";
 import { deploymentsOf } from "../rules/deployments.ts";
 import { unmetRequirements } from "../rules/health.ts";
 import { Pulse, Timekeeper } from "../rules/history.ts";

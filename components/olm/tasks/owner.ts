@@ -1,9 +1,9 @@
 import { defineTask } from "../../kube/task.ts";
 import { ready } from "../../kube/verdict.ts";
 import { customResourcesOf } from "../custom-resources.ts";
+import { GUARD } from "../guards.ts";
 import { readScene } from "../kinds.ts";
 import { csvsToRemove, judgeCustomResources, judgeRemoval } from "../rules/removal.ts";
-import { GUARD } from "../schema.ts";
 import { toVerdict } from "./perform.ts";
 
 /** Comes first and goes last, so that an install that failed half way can be removed like any other. */
