@@ -82,6 +82,15 @@ function parseKubeconfig(text: string, source: string): Kubeconfig {
   throw new KeelsonError(`${source} is not a kubeconfig. Check it with: kubectl config view`);
 }
 
+/** Whether this is a kubeconfig's content, with more in it than references to files and plugins. */
+export function holdsCredentials(kubeconfig: string): boolean {
+  if (!isInline(kubeconfig)) return false;
+  const { users } = parseKubeconfig(kubeconfig, "kubernetes:kubeconfig");
+  return (users ?? []).some(
+    ({ user }) => user?.token || user?.password || user?.["client-key-data"] || user?.["auth-provider"],
+  );
+}
+
 /** Makes the file's references absolute, and tells whether any was not. */
 function anchorPaths(config: Kubeconfig, directory: string): boolean {
   let moved = false;

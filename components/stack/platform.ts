@@ -1,7 +1,9 @@
 import * as pulumi from "@pulumi/pulumi";
 import { Cni } from "../cni/cni.ts";
+import { KeelsonError } from "../common/errors.ts";
 import { Release } from "../helm/release.ts";
 import { configuredConnection } from "../kube/connection.ts";
+import { holdsCredentials } from "../kube/kubeconfig.ts";
 import { Manifests } from "../manifests/manifests.ts";
 import { Catalog } from "../olm/catalog.ts";
 import { Operator } from "../olm/operator.ts";
@@ -17,13 +19,19 @@ export interface StackOutputs {
   operators: Record<string, Pick<Operator, "csv" | "version" | "namespace">>;
 }
 
+const KUBECONFIG = "kubernetes:kubeconfig";
+
 function readStack(): Stack {
   const config = pulumi.runtime.allConfig();
   // The SDK has no public way to ask which keys are secret. This variable is how Pulumi tells it.
-  return loadStack(rawFromPulumi(config), {
-    directory: process.cwd(),
-    secretKeys: JSON.parse(process.env.PULUMI_CONFIG_SECRET_KEYS || "[]"),
-  });
+  const secretKeys: string[] = JSON.parse(process.env.PULUMI_CONFIG_SECRET_KEYS || "[]");
+  if (holdsCredentials(config[KUBECONFIG] ?? "") && !secretKeys.includes(KUBECONFIG)) {
+    throw new KeelsonError(
+      `${KUBECONFIG} holds credentials but is no secret, so Pulumi would copy them into the state in clear. ` +
+        `Give a file's path, or set it with: pulumi config set --secret ${KUBECONFIG} < FILE`,
+    );
+  }
+  return loadStack(rawFromPulumi(config), { directory: process.cwd(), secretKeys });
 }
 
 function construct({ section, name, spec }: Addon, opts: pulumi.ComponentResourceOptions): pulumi.ComponentResource {

@@ -6,7 +6,7 @@ import { after, test } from "node:test";
 import { stringify } from "yaml";
 import { KeelsonError } from "../../components/common/errors.ts";
 import { proxyFor, requestOptions } from "../../components/kube/credentials.ts";
-import { kubeconfigForProvider, resolveTarget } from "../../components/kube/kubeconfig.ts";
+import { holdsCredentials, kubeconfigForProvider, resolveTarget } from "../../components/kube/kubeconfig.ts";
 
 const dir = mkdtempSync(join(tmpdir(), "keelson-kubeconfig-"));
 after(() => rmSync(dir, { recursive: true }));
@@ -75,6 +75,13 @@ test("the provider gets a path as it is, unless the file has relative paths", ()
   assert.deepEqual(target, resolveTarget({ kubeconfig: relative }, {}));
   assert.equal(target.cluster["certificate-authority"], join(dir, "ca.crt"));
   assert.deepEqual(target.user, { "client-key": join(dir, "../key"), exec: { command: join(dir, "login") } });
+});
+
+test("inline content counts as holding credentials unless it only refers to them", () => {
+  const holds = (user) => holdsCredentials(stringify(kubeconfig("a", {}, user)));
+  for (const key of ["token", "password", "client-key-data", "auth-provider"]) assert.ok(holds({ [key]: "x" }), key);
+  for (const key of ["tokenFile", "client-key", "exec"]) assert.ok(!holds({ [key]: "x" }), key);
+  assert.ok(!holdsCredentials(save("path", kubeconfig("a"))));
 });
 
 test("a server may lack its scheme, and plain HTTP gets no credentials", () => {
