@@ -103,6 +103,7 @@ function describeChange(change: Change, all: Change[], findings: Placed[]): Plac
     return isTold("releases") ? [] : [describeRelease(change)];
   }
   if (op === "update") return describeUpdate(change);
+  if (op !== "create" && op !== "import") return [entry("objects", addon, `${title}: Pulumi's step is "${op}".`)];
   const installs = type.endsWith(":Subscription") && findings.some((each) => each.operator && each.addon === addon);
   return installs || isTold("adoptions") ? [] : describeNewcomer(change);
 }
