@@ -1,6 +1,7 @@
 // The library's public surface. All else may change between releases.
 
-export { Cni, type CniArgs } from "./cni/cni.ts";
+export type { CniArgs } from "./cni/args.ts";
+export { Cni } from "./cni/cni.ts";
 export type { ReleaseArgs } from "./helm/args.ts";
 export { Release } from "./helm/release.ts";
 export { Manifests, type ManifestsArgs } from "./manifests/manifests.ts";

@@ -1,36 +1,28 @@
-import type { z } from "zod";
-import type { cniSchema } from "./schema.ts";
+import type { AddonArgs, GuardOf } from "../common/args.ts";
+import type { ChartValuesArgs } from "../helm/args.ts";
+import type { CniSpec } from "./schema.ts";
 
-type Keys = z.input<typeof cniSchema>;
-
-/** The keys of `keelson:cni`. docs/network.md explains them, and docs/reference.md gives their defaults. */
-export interface CniArgs extends Keys {
-  /** The pod network to install. It cannot be changed on a live cluster. */
-  plugin: Keys["plugin"];
-  /** The pods' address range, or a list for dual stack. */
-  podCidr?: Keys["podCidr"];
-  /** Where the chart comes from: `{ repo, name, version }`, `{ name: "oci://…", version }` or `{ path }`. */
-  chart?: Keys["chart"];
-  /** YAML files of Helm values, relative to the program. Later files win. */
-  valuesFiles?: Keys["valuesFiles"];
-  /** Helm values, merged over the preset and the files: maps merge, lists replace. */
-  values?: Keys["values"];
-  /** The Helm release's name, where it is not the plugin's. */
-  release?: Keys["release"];
-  /** The release's namespace, where it is not the plugin's usual one. */
-  namespace?: Keys["namespace"];
-  /** Cilium only: the values that Talos, k3s, or kubeadm without kube-proxy needs. */
-  preset?: Keys["preset"];
-  /** Cilium only: use each node's podCIDR, or let Cilium divide `podCidr`. */
-  ipam?: Keys["ipam"];
-  /** Cilium only: when to recreate the Secret hubble-server-certs. */
-  hubbleSecretRepair?: Keys["hubbleSecretRepair"];
-  /** Calico only: how pod traffic crosses between nodes. */
-  encapsulation?: Keys["encapsulation"];
-  /** Calico only: the prefix length of a node's address blocks, or a list for dual stack. */
-  blockSize?: Keys["blockSize"];
-  /** Calico 3.32 and later: the chart with the CRDs, where it is not beside `chart`. */
-  crdChart?: Keys["crdChart"];
-  /** flannel only: how pod traffic crosses between nodes. */
-  backend?: Keys["backend"];
+/** The keys of `keelson:cni`. */
+export interface CniArgs extends AddonArgs<GuardOf<CniSpec>>, ChartValuesArgs {
+  plugin: CniSpec["plugin"];
+  /** The pods' address range, or a list for dual stack. Cilium with `ipam: "kubernetes"` only checks it against the nodes. */
+  podCidr?: string | string[] | undefined;
+  /** The Helm release's name. Default: the plugin's. */
+  release?: string | undefined;
+  /** Default: `kube-system`, `tigera-operator` or `kube-flannel`. */
+  namespace?: string | undefined;
+  /** Cilium: the values that Talos, k3s, or kubeadm without kube-proxy needs. */
+  preset?: CniSpec["preset"];
+  /** Cilium: use each node's own range (the default), or let Cilium divide `podCidr`. */
+  ipam?: CniSpec["ipam"];
+  /** Cilium: when to recreate `hubble-server-certs`. Default: `auto`, when Argo CD manages it. */
+  hubbleSecretRepair?: CniSpec["hubbleSecretRepair"];
+  /** Calico: how pod traffic crosses between nodes. Default: `VXLANCrossSubnet`. */
+  encapsulation?: CniSpec["encapsulation"];
+  /** Calico: the prefix length of a node's address blocks, or a list for dual stack. */
+  blockSize?: CniSpec["blockSize"];
+  /** Calico 3.32 and later: the chart with the CRDs. Default: the one beside `chart`. */
+  crdChart?: CniSpec["crdChart"];
+  /** flannel. Default: `host-gw`, which needs all nodes on one layer 2 network. */
+  backend?: CniSpec["backend"];
 }

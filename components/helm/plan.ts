@@ -147,6 +147,16 @@ async function inspectOwnership(
   return true;
 }
 
+/** Whether Keelson made this revision from the same chart and values, so that its objects need no rendering. */
+export function isInstalledFrom(live: LiveRelease, source: Source, values: Values): boolean {
+  return (
+    live.status === "deployed" &&
+    parseDescription(live.description)?.digest === source.digest &&
+    sameVersion(live.chartVersion, source.version) &&
+    isDeepStrictEqual(revealed(values), live.values)
+  );
+}
+
 const NEW = { unchanged: false, description: undefined };
 
 /** Whether the live revision is what the config asks for, and still as this stack left it. */
@@ -158,10 +168,7 @@ async function inspectRevision(look: Look, scope: Scope, live: LiveRelease, sour
     if (!isUnfinished(live)) look.report(notice("drift", message));
     return NEW;
   }
-  const unchanged =
-    written.digest === source.digest &&
-    sameVersion(live.chartVersion, source.version) &&
-    isDeepStrictEqual(revealed(values), live.values);
+  const unchanged = isInstalledFrom(live, source, values);
   const drift = unchanged ? await inspectDrift(look, live) : [];
   look.report(...drift);
   return {

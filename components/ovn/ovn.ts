@@ -1,9 +1,11 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
+import type { AddonArgs, GuardOf } from "../common/args.ts";
 import { KeelsonResource } from "../common/dynamic.ts";
 import { parseArgs } from "../common/parse.ts";
 import { durationMs } from "../common/schema.ts";
 import { Scope } from "../common/scope.ts";
+import type { ChartValuesArgs } from "../helm/args.ts";
 import { installChart } from "../helm/install.ts";
 import type { ChartArgs } from "../helm/plan.ts";
 import { sharedNamespace } from "../kube/namespace.ts";
@@ -15,8 +17,17 @@ import { pullOverSsh } from "./ssh.ts";
 
 const KEY = "keelson:ovn";
 
-/** The keys of `keelson:ovn`. `values` and the SSH keys may hold Outputs and secrets. */
-export type OvnArgs = z.input<typeof ovnSchema>;
+/** The keys of `keelson:ovn`. */
+export interface OvnArgs extends AddonArgs<GuardOf<OvnSpec>>, ChartValuesArgs {
+  /** The Helm release's name. Default: `ovn`. */
+  release?: string | undefined;
+  /** Default: `openstack`. */
+  namespace?: string | undefined;
+  /** How an older controller DaemonSet goes: `rolling` (the default) hands its pods over, `recreate` deletes them all. */
+  migration?: "rolling" | "recreate" | undefined;
+  /** How images reach the nodes first: `via` a `daemonset` (the default), `ssh` or `off`. SSH keys may be secret Outputs. */
+  prePull?: z.input<typeof ovnSchema>["prePull"];
+}
 
 function prePull(scope: Scope, spec: OvnSpec, controllers: pulumi.Output<Controller[]>): pulumi.Resource[] {
   const { namespace, release, prePull: pull } = spec;

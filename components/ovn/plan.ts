@@ -1,15 +1,13 @@
 // The controller's images, nodes and selector are read from the rendered chart, so that every value that shapes them counts.
-import { isDeepStrictEqual } from "node:util";
 import * as pulumi from "@pulumi/pulumi";
 import { KeelsonError } from "../common/errors.ts";
 import { toInputs } from "../common/inputs.ts";
 import type { Scope } from "../common/scope.ts";
 import { isDeferred } from "../common/secret.ts";
-import { masked, mergeValues, revealed, someLeaf } from "../common/values.ts";
+import { masked, mergeValues, someLeaf } from "../common/values.ts";
 import { withoutNulls } from "../helm/nulls.ts";
-import { type ChartArgs, rendererFor, sourceOf } from "../helm/plan.ts";
-import { type ChartObject, parseDescription, readRelease } from "../helm/records.ts";
-import { sameVersion } from "../helm/takeover.ts";
+import { type ChartArgs, isInstalledFrom, rendererFor, sourceOf } from "../helm/plan.ts";
+import { type ChartObject, readRelease } from "../helm/records.ts";
 import type { Look } from "../kube/cluster.ts";
 import { type Controller, controllerOf, controllerSetsOf } from "./controllers.ts";
 import { inspectOvn } from "./inspect.ts";
@@ -20,12 +18,8 @@ async function objectsOf(look: Look, scope: Scope, args: ChartArgs): Promise<Cha
   const source = sourceOf(args);
   const values = withoutNulls(mergeValues(OVN_VALUES, args.values));
   const live = await readRelease(look, { namespace: args.namespace, name: args.release });
-  const unchanged =
-    live?.status === "deployed" &&
-    parseDescription(live.description)?.digest === source.digest &&
-    sameVersion(live.chartVersion, source.version) &&
-    isDeepStrictEqual(revealed(values), live.values);
-  const objects = unchanged ? live.objects : await rendererFor(look, scope, args, source)(values);
+  const objects =
+    live && isInstalledFrom(live, source, values) ? live.objects : await rendererFor(look, scope, args, source)(values);
   if (objects) return objects;
   throw new KeelsonError("What happens to the controllers cannot be told without the chart. Correct chart or values.");
 }
