@@ -65,6 +65,7 @@ export class OperatorNamespace extends pulumi.ComponentResource {
       targets: goal.then(({ targets }) => targets),
       provided: goal.then(({ provided }) => provided),
       packages: goal.then(({ packages }) => packages),
+      subscriptions: goal.then(({ subscriptions }) => subscriptions),
     };
     this.group = new KeelsonResource(scope, "olm", "OperatorGroup", namespace, inputs, { dependsOn: [object] });
     this.registerOutputs();

@@ -24,7 +24,7 @@ import { type Intent, intend, type Wish } from "./rules/intent.ts";
 import type { Source } from "./rules/offers.ts";
 import { type Catalogs, checkSource, chooseSource, NO_OLM, unknownLayout } from "./rules/source.ts";
 import { isOwnedBy } from "./rules/standing.ts";
-import { checkIdentity, checkTakeover } from "./rules/takeover.ts";
+import { checkIdentity, checkTakeover, subscriptionName } from "./rules/takeover.ts";
 import { type CatalogSpec, LAYOUTS } from "./schema.ts";
 
 /** How long the package server may take to catch up with a catalog. A `version` cannot be installed without it. */
@@ -100,6 +100,7 @@ export class Roster {
       targets: [...new Set(specs[0]?.targetNamespaces)].sort(),
       provided: namespace === "openshift-operators" && (await onOpenShift()),
       packages: this.packagesIn(namespace),
+      subscriptions: this.wishesIn(namespace).map(subscriptionName).sort(),
     };
   }
 

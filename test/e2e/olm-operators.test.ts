@@ -115,17 +115,26 @@ describe("operators on OpenShift's layout", () => {
   it("turns red over operators that never become ready, and converges once they are swapped", async () => {
     const [broken, blocked] = ["broken", "blocked"].map((name) => byHand(sandbox, name));
     const both = (unpullable, needy) =>
-      operators({ unpullable: own("broken", unpullable), needy: own("blocked", { subscription: "mine", ...needy }) });
+      operators({
+        unpullable: own("broken", unpullable),
+        needy: own("blocked", { subscription: "mine", ...needy }),
+        twin: own("stuck", { package: "needy", wait: false }),
+      });
     const stack = await createStack(sandbox, both({ wait: false }), { name: "red" });
     fails(await stack.up(), /requires an operator with package: absent/, /Add a catalog/);
     await eventually(async () => /ImagePull/.test(JSON.stringify(await broken.all("pod"))));
     stack.configure(both({ timeout: "5s" }, { wait: false }));
     fails(await stack.up(), /not ready after 5s/, /pod unpullable-.*ImagePull/);
 
-    stack.configure(operators({ plain: own("blocked", { subscription: "mine" }) }));
+    stack.configure(operators({ plain: own("blocked", { subscription: "mine" }), twig: own("stuck") }));
     succeeds(await stack.up());
     assert.deepEqual([await broken.installed(), await blocked.installed()], [[], ["plain.v1.0.0"]]);
     assert.equal((await blocked.subscription("plain")).metadata.name, "mine");
+    assert.deepEqual(
+      (await byHand(sandbox, "stuck").all("subscription")).map(({ status }) => status.installedCSV),
+      ["twig.v1.3.0"],
+    );
+    isEmpty(await stack.preview());
   });
 
   it("takes over what was installed by hand, keeping every UID and generation", async () => {

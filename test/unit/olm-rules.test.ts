@@ -253,7 +253,15 @@ describe("the Subscription that a run writes", () => {
 });
 
 describe("a namespace", () => {
-  const goal = { owner: OWNER, namespace: "ns", name: "ns", targets: [], provided: false, packages: [] };
+  const goal = {
+    owner: OWNER,
+    namespace: "ns",
+    name: "ns",
+    targets: [],
+    provided: false,
+    packages: [],
+    subscriptions: [],
+  };
 
   it("gets no group where the platform provides one", () => {
     assert.equal(judgeGroup(goal, sceneOf({ groups: [] })).state, "acting");
@@ -281,6 +289,11 @@ describe("a namespace", () => {
       ],
       ["acting", "ready", "ready", "ready"],
     );
+  });
+
+  it("leaves an abandoned Subscription to the successor that has its name", () => {
+    const scene = sceneOf({ subscriptions: [subscriptionOf("a", {}, {}, ownedWith())] });
+    assert.equal(judgeNamespace({ ...goal, packages: ["b"], subscriptions: ["a"] }, scene).state, "ready");
   });
 
   it("keeps an operator whose Subscription is someone else's, and finishes a removal that was cut short", () => {

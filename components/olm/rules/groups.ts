@@ -14,6 +14,8 @@ export interface GroupGoal {
   /** The platform provides the group, and would add its own beside ours. */
   provided: boolean;
   packages: string[];
+  /** The names of their Subscriptions. An abandoned one of such a name is edited by its successor, not deleted. */
+  subscriptions: string[];
 }
 
 export function asSet(names: readonly string[] = []): string[] {
@@ -88,7 +90,8 @@ export function judgeGroup(goal: GroupGoal, scene: Scene): Step {
 
 /** The group, and then the way cleared for the stack's Subscriptions. */
 export function judgeNamespace(goal: GroupGoal, scene: Scene): Step {
-  const [subscription] = abandonedIn(scene, goal.owner, goal.packages);
+  const abandoned = abandonedIn(scene, goal.owner, goal.packages);
+  const subscription = abandoned.find(({ metadata }) => !goal.subscriptions.includes(metadata.name));
   if (!subscription) return judgeGroup(goal, scene);
   const message = `deleting Subscription ${subscription.metadata.name}, which has left the stack and would block ${goal.namespace}`;
   return act(message, { do: "unsubscribe", subscription });

@@ -92,7 +92,11 @@ export function checkIdentity(
 
   const name = subscriptionName(wish);
   const namesake = scene.subscriptions.find(({ metadata }) => metadata.name === name);
-  if (namesake && !abandonedIn(scene, wish.owner, stack(scene.namespace)).includes(namesake)) {
+  // One that never resolved has no status that its successor could trip over.
+  const reusable = abandonedIn(scene, wish.owner, stack(scene.namespace)).filter(
+    ({ status }) => !status?.currentCSV && !status?.installedCSV,
+  );
+  if (namesake && !reusable.includes(namesake)) {
     findings.push(
       refusal(
         `Subscription ${scene.namespace}/${name} exists, and is to ${namesake.spec.name}. Set subscription to another name.`,
