@@ -7,6 +7,9 @@ export type Finding =
   | { level: "warn"; message: string }
   | { level: "notice"; message: string; topic: Topic };
 
+/** The guard that every add-on has: an object is marked as another stack's. */
+export const OTHER_STACK = "other-stack";
+
 /** Stops the run. With a `guard`, users can pass it by naming that in the add-on's `allow`. */
 export function refusal(message: string, guard?: string): Finding {
   return { level: "refuse", message, guard };

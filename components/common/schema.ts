@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { OTHER_STACK } from "./findings.ts";
 import { isDeferred, SecretText } from "./secret.ts";
 import { isMap, type Values } from "./values.ts";
 
@@ -66,8 +67,7 @@ export function durationMs(text: string): number {
   return ((Number(hours) * 60 + Number(minutes)) * 60 + Number(seconds)) * 1000;
 }
 
-/** The guard that every add-on has: an object is marked as another stack's. */
-export const OTHER_STACK = "other-stack";
+export { OTHER_STACK };
 
 /**
  * The keys that every add-on takes. `guards` are the names that its `allow` may hold.

@@ -1,5 +1,4 @@
-import { type Finding, refusal } from "../common/findings.ts";
-import { OTHER_STACK } from "../common/schema.ts";
+import { type Finding, OTHER_STACK, refusal } from "../common/findings.ts";
 
 /** Holds `project/stack` on every object that a stack manages. */
 export const OWNER_ANNOTATION = "keelson/stack";
