@@ -55,6 +55,9 @@ rules:
   - apiGroups: [crd.projectcalico.org]
     resources: [ippools]
     verbs: [list, watch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [list]
 
   # OVN.
   - apiGroups: [apps]
