@@ -1,7 +1,11 @@
 // Pulumi starts here rather than in index.ts, which an old Node could not even parse.
-import pulumi from "@pulumi/pulumi";
-// It turns on Node's compile cache.
+// The first import turns on Node's compile cache for the rest.
 import "./providers.cjs";
+import pulumi from "@pulumi/pulumi";
+
+// The SDK takes a stack trace for every property of every resource, and would look each up in source maps.
+// Keelson runs from its source, so its own traces need none.
+Reflect.deleteProperty(Error, "prepareStackTrace");
 
 /**
  * Pulumi's formatting of a source-mapped trace can take minutes, so a bug's trace is handed to it as plain text.
