@@ -2,7 +2,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { KeelsonResource } from "../common/dynamic.ts";
 import { parseArgs } from "../common/parse.ts";
 import { Scope } from "../common/scope.ts";
-import type { CniArgs, CniArgs } from "./args.ts";
+import type { CniArgs } from "./args.ts";
 import { Calico } from "./calico/calico.ts";
 import { Cilium } from "./cilium/cilium.ts";
 import { Flannel } from "./flannel/flannel.ts";
