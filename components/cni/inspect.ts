@@ -46,7 +46,7 @@ export function effectiveValues({ spec, args }: Target, defaults: Values): Value
   return revealed(mergeValues(own, defaults, args.values));
 }
 
-/** The chart's objects, or undefined where they are the live release's or cannot be told ahead. */
+/** The chart's objects, or undefined where its inputs are the live release's or it cannot be rendered ahead. */
 export async function renderIfChanged(
   look: Look,
   { scope, args, source }: Target,
@@ -56,7 +56,7 @@ export async function renderIfChanged(
   const values = withoutNulls(mergeValues(defaults, args.values));
   const unchanged =
     live !== undefined &&
-    parseDescription(live.description)?.digest === source.digest &&
+    (parseDescription(live.description)?.digest ?? source.digest) === source.digest &&
     sameVersion(live.chartVersion, source.version) &&
     isDeepStrictEqual(revealed(values), live.values);
   return unchanged ? undefined : rendererFor(look, scope, args, source)(values);

@@ -4,6 +4,7 @@ import { test } from "node:test";
 import { rootCertificates } from "node:tls";
 import { fitApiServer, fitHubble, fitOperator, fitRestarts } from "../../components/cni/cilium/fit.ts";
 import { chartMakesSecret, expiryFindings, repairReason } from "../../components/cni/cilium/hubble-rules.ts";
+import { sameSettings } from "../../components/cni/cilium/rules.ts";
 
 const TAINT = { key: "node-role.kubernetes.io/control-plane", effect: "NoSchedule" };
 const master = { metadata: { name: "m", labels: { role: "master" } }, spec: { taints: [TAINT] } };
@@ -90,4 +91,9 @@ test("the certificate is warned about in its last 30 days", () => {
   assert.match(warned(pem, 10), /expires on \d{4}-\d\d-\d\d, in 10 days.*delete secret hubble-server-certs/);
   assert.match(warned(pem, -1), /expired on/);
   assert.match(warned("junk", 100), /cannot be read/);
+});
+
+test("an empty setting is no change of config", () => {
+  assert.equal(sameSettings({ debug: "false", "nodeport-addresses": "", mode: null }, { debug: "false" }), true);
+  assert.equal(sameSettings({ debug: "false" }, { debug: "" }), false);
 });

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import { notice, refusal } from "../../common/findings.ts";
 import { mergeValues, type Values } from "../../common/values.ts";
 import { rendererFor } from "../../helm/plan.ts";
@@ -11,7 +10,15 @@ import { areKnown, configMapIn, effectiveValues, inspectNetwork, renderIfChanged
 import { DEFAULTS } from "../schema.ts";
 import { type Fit, fitApiServer, fitHubble, fitOperator, fitRestarts, joinFits } from "./fit.ts";
 import { chartMakesSecret, expiryFindings, HUBBLE_SECRET, repairReason } from "./hubble-rules.ts";
-import { CILIUM_AGENT, CILIUM_CONFIG, changedByAdoption, ciliumChanges, ciliumPlan, liveCiliumPlan } from "./rules.ts";
+import {
+  CILIUM_AGENT,
+  CILIUM_CONFIG,
+  changedByAdoption,
+  ciliumChanges,
+  ciliumPlan,
+  liveCiliumPlan,
+  sameSettings,
+} from "./rules.ts";
 import { ciliumDefaults } from "./values.ts";
 
 export interface CiliumFindings {
@@ -88,7 +95,7 @@ export async function inspectCilium(look: Look, target: Target): Promise<CiliumF
   const adoption = release ? [] : changedByAdoption(config?.data ?? {}, wantedConfig ?? {});
   const changes = (name: string) =>
     release
-      ? rendered !== undefined && !isDeepStrictEqual(configMapIn(rendered, name), configMapIn(release.objects, name))
+      ? rendered !== undefined && !sameSettings(configMapIn(rendered, name), configMapIn(release.objects, name))
       : adoption.length > 0;
   const restarts = fitRestarts(args.values, liveValues, changes);
   look.report(...adoption, ...restarts.findings);

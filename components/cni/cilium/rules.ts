@@ -1,4 +1,5 @@
 // Cilium's address plan and what is fixed about it, from Helm values and from the agents' live ConfigMap.
+import { isDeepStrictEqual } from "node:util";
 import { type Finding, refusal } from "../../common/findings.ts";
 import { type Values, valueAt } from "../../common/values.ts";
 import type { AddressPlan, Pool } from "../address-rules.ts";
@@ -72,4 +73,10 @@ export function changedByAdoption(live: Record<string, string>, wanted: Record<s
     `Adopting this Cilium would change ${some(changed)} in its ${CILIUM_CONFIG}. ` +
     "Give the values that it was rendered with.";
   return [refusal(message, "adopt-changes")];
+}
+
+/** Takes the data of two ConfigMaps. Versions of Helm differ in which empty settings they render. */
+export function sameSettings(a: Values = {}, b: Values = {}): boolean {
+  const set = (data: Values) => Object.fromEntries(Object.entries(data).filter(([, value]) => (value ?? "") !== ""));
+  return isDeepStrictEqual(set(a), set(b));
 }
