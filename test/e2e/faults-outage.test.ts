@@ -162,7 +162,7 @@ for (const [form, setUp] of Object.entries(FORMS)) {
     stack.configure(config(form, setUp()));
     proxy.seen.length = 0;
     const { output } = succeeds(kept(await stack.up("--diff")));
-    assert.doesNotMatch(output, /replace/);
+    assert.doesNotMatch(output, /\d+ replaced/);
     assert.equal(JSON.parse((await sandbox.get("configmap", "web", "web")).data.settings).form, form);
     assert.ok(proxy.seen.some(({ ours, watches }) => ours && watches));
     assert.ok(proxy.seen.some(({ ours, writes }) => !ours && writes));

@@ -33,6 +33,7 @@ export async function interrupt(
   command: "up" | "destroy",
   points: Point[],
   signal: Signal,
+  flags: string[] = [],
 ): Promise<boolean> {
   const open = points.filter(({ met }) => !met);
   const stopped = Promise.withResolvers<boolean>();
@@ -52,7 +53,7 @@ export async function interrupt(
     },
   );
 
-  const run = stack.spawn(command, "--yes", "--skip-preview", ...PLENTY_OF_SLOTS);
+  const run = stack.spawn(command, "--yes", "--skip-preview", ...PLENTY_OF_SLOTS, ...flags);
   let ended = false;
   void run.done.then(() => (ended = true));
   const isStill = () => open.some(({ met }) => met) && Date.now() - moved > STANDSTILL_MS[command];

@@ -158,7 +158,7 @@ export const SCENARIOS = {
   install: { up: 4, destroy: 3, lane: (sandbox, namespace) => pinned(sandbox, namespace, "1.1.0") },
   takeover: { up: 6, destroy: 2, lane: takeover },
   walk: { up: 6, destroy: 3, lane: (sandbox, namespace) => pinned(sandbox, namespace, "1.3.0", "1.0.0") },
-  release: { up: 5, destroy: 5, lane: release },
-  migration: { up: 16, destroy: 0, lane: migration },
+  release: { up: 5, destroy: 4, lane: release },
+  migration: { up: 20, destroy: 0, lane: migration },
   repair: { up: 5, destroy: 0, lane: repair },
 };
