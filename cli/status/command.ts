@@ -1,7 +1,7 @@
 import { KeelsonError } from "../../components/common/errors.ts";
 import { connect } from "../../components/kube/client.ts";
+import { identify } from "../../components/kube/identity.ts";
 import { Snapshot } from "../../components/kube/snapshot.ts";
-import { identify } from "../../components/stack/identity-rules.ts";
 import { defineCommand, EXIT, JSON_OPTION, oneLine, print, printJson, table } from "../command.ts";
 import { readStackFile } from "../stack-file.ts";
 import { survey } from "../survey.ts";

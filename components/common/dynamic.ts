@@ -75,6 +75,7 @@ export class KeelsonResource<Result = undefined> extends DynamicResource<Result>
     const { timeout, wait, allow } = scope.spec;
     const common = {
       connection: scope.cluster.connection,
+      clusterId: scope.cluster.id,
       label: scope.key,
       owner: scope.owner,
       timeoutMs: durationMs(timeout),

@@ -42,6 +42,8 @@ function print({ key, finding }: Reported): Promise<void> {
 /** What the add-ons of one Kubernetes provider share. */
 export class Cluster {
   readonly provider: pulumi.ProviderResource | undefined;
+  /** The identity that a stack holds its cluster to. */
+  id: Promise<string> | undefined;
   readonly #connection: ProviderConnection;
   #gate: Gate | undefined;
 

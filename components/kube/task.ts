@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { KeelsonError, messageOf } from "../common/errors.ts";
 import { connect } from "./client.ts";
+import { assertCluster } from "./identity.ts";
 import type { Connection } from "./types.ts";
 import type { Verdict } from "./verdict.ts";
 import { glanceView, type View } from "./view.ts";
@@ -9,6 +10,8 @@ import { type Outcome, type WaitOptions, waitFor } from "./wait.ts";
 /** What every task is given. */
 export interface TaskInputs {
   connection: Connection;
+  /** The identity that the stack remembers. A library's components have none. */
+  clusterId?: string | undefined;
   /** The add-on's config key. */
   label: string;
   /** `project/stack`. */
@@ -116,6 +119,8 @@ export function defineTask<Inputs extends object, Result = undefined>(
     create: async (inputs) => ({ id: "task", outs: await perform(inputs, task.judge) }),
     update: async (_id, _state, inputs) => ({ outs: await perform(inputs, task.rejudge ?? task.judge) }),
     async delete(_id, state) {
+      // After a run that did not finish, the stack's own guard is missing, and tasks are the first to be deleted.
+      if (state.clusterId) await assertCluster(state.connection, state.clusterId);
       const { remove } = task;
       const memory: Memory = new Map();
       if (remove) await run(state, { judge: (read) => remove(state, read, memory, state.result) });

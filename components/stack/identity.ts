@@ -2,8 +2,8 @@ import type * as pulumi from "@pulumi/pulumi";
 import { DynamicResource } from "../common/dynamic.ts";
 import { KeelsonError } from "../common/errors.ts";
 import { connectionInput, peek } from "../kube/connection.ts";
+import { type Identified, identify, wrongCluster } from "../kube/identity.ts";
 import type { Connection } from "../kube/types.ts";
-import { type Identified, identify, wrongCluster } from "./identity-rules.ts";
 
 export interface ClusterIdentity {
   id: Promise<string>;

@@ -2,6 +2,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { Cni } from "../cni/cni.ts";
 import { KeelsonError } from "../common/errors.ts";
 import { Release } from "../helm/release.ts";
+import { Cluster } from "../kube/cluster.ts";
 import { configuredConnection } from "../kube/connection.ts";
 import { holdsCredentials } from "../kube/kubeconfig.ts";
 import { Manifests } from "../manifests/manifests.ts";
@@ -57,6 +58,7 @@ export function buildPlatform(): StackOutputs {
   const connection = configuredConnection();
   const identity = rememberCluster(connection, stack.clusterId);
   const provider = ownProvider(connection, identity.confirmed);
+  Cluster.of(provider).id = identity.id;
   const outputs: StackOutputs = { clusterId: pulumi.output(identity.id), operators: {} };
   const components = stack.addons.map((addon) => {
     const made = construct(addon, { providers: [provider] });

@@ -1,6 +1,6 @@
 import { KeelsonError } from "../common/errors.ts";
+import { assertCluster, type Identified, wrongCluster } from "../kube/identity.ts";
 import type { Connection } from "../kube/types.ts";
-import { type Identified, identify, wrongCluster } from "./identity-rules.ts";
 
 interface IdentityInputs {
   found: Identified;
@@ -28,8 +28,5 @@ interface GuardInputs {
 export const DestroyGuard = {
   create: async (inputs: GuardInputs) => ({ id: "cluster", outs: inputs }),
   update: async (_id: string, _state: unknown, inputs: GuardInputs) => ({ outs: inputs }),
-  async delete(_id: string, { connection, clusterId }: GuardInputs): Promise<void> {
-    const problem = wrongCluster(await identify(connection), clusterId, undefined);
-    if (problem) throw new KeelsonError(problem);
-  },
+  delete: (_id: string, { connection, clusterId }: GuardInputs) => assertCluster(connection, clusterId),
 };

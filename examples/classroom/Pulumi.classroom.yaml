@@ -4,6 +4,7 @@ config:
   kubernetes:context: classroom
   keelson:vars:
     release: v4.16
+  # These take the place of OpenShift's own, so set disableAllDefaultSources on the OperatorHub first.
   keelson:catalogs:
     redhat-operators:
       image: registry.redhat.io/redhat/redhat-operator-index:${vars.release}

@@ -36,6 +36,13 @@ test("a custom resource waits for its CRD, and then for its webhook", async () =
   assert.deepEqual((await sandbox.api.get("/apis/example.com/v1/widgets")).items, [], "a dry run creates nothing");
 });
 
+test("a task is not deleted from a cluster other than its stack's", async () => {
+  const clusterId = (await sandbox.get("Namespace", "kube-system")).metadata.uid;
+  await Admission.delete("task", { ...taskInputs(sandbox, { clusterId }), objects: [] });
+  const elsewhere = { ...taskInputs(sandbox, { clusterId: "another" }), objects: [] };
+  await assert.rejects(Admission.delete("task", elsewhere), /Wrong cluster/);
+});
+
 test("a patch merges lists by key, shows no diff for another spelling, and never creates its object", async () => {
   const target = { apiVersion: "apps/v1", kind: "Deployment", metadata: { name: "theirs", namespace: "default" } };
   const withContainer = (container) => ({

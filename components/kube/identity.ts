@@ -1,7 +1,7 @@
 import { KeelsonError } from "../common/errors.ts";
-import { connect } from "../kube/client.ts";
-import { NAMESPACE } from "../kube/kinds.ts";
-import type { Connection } from "../kube/types.ts";
+import { connect } from "./client.ts";
+import { NAMESPACE } from "./kinds.ts";
+import type { Connection } from "./types.ts";
 
 export interface Identified {
   /** The UID of kube-system, which lasts as long as the cluster, whatever its address or credentials. */
@@ -31,4 +31,10 @@ export function wrongCluster(
     "Correct kubernetes:kubeconfig or kubernetes:context. If the cluster was rebuilt and the stack should move to it, " +
     `set keelson:clusterId to ${found.id} and run \`pulumi up\`.`
   );
+}
+
+/** For deletes, which run without the program and so know only what the state remembers. */
+export async function assertCluster(connection: Connection, remembered: string): Promise<void> {
+  const problem = wrongCluster(await identify(connection), remembered, undefined);
+  if (problem) throw new KeelsonError(problem);
 }
