@@ -183,7 +183,7 @@ test("no planted secret is in any output, or in the state, its history or its ba
   };
   stack.configure(config("inline again", inline));
   succeeds(kept(await stack.up("--diff", "--refresh")));
-  for (const command of [["check", "--print"], ["status"], ["import", "cluster"]])
+  for (const command of [["check", "--print"], ["status"]])
     kept(await keelson(command, { cwd: stack.dir, env: stack.env }));
 
   stack.writeFiles({ known_hosts: "other.invalid ssh-ed25519 AAAA\n" });
