@@ -1,4 +1,4 @@
-import semver from "semver";
+import validVersion from "semver/functions/valid.js";
 import { z } from "zod";
 import { addonKeys, dnsLabel, duration, freeForm, labels, objectName, quotedText } from "../common/schema.ts";
 import { isMap } from "../common/values.ts";
@@ -72,7 +72,7 @@ export const operatorSchema = z
       .optional()
       .describe("The ClusterServiceVersion to install: a pin with Manual approval, a starting point with Automatic."),
     version: quotedText
-      .refine((text) => /^\d\S*$/.test(text) && semver.valid(text) !== null, "must be a full version, such as 4.16.0")
+      .refine((text) => /^\d\S*$/.test(text) && validVersion(text) !== null, "must be a full version, such as 4.16.0")
       .optional()
       .describe("Like csv, but by version. The catalog tells which CSV that is."),
     approval: z

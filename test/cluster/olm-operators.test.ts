@@ -297,10 +297,8 @@ describe("operators", { concurrency: true }, () => {
     it("tells the pods' own trouble at the deadline", async () => {
       const stack = stackIn("unpullable");
       await stack.up({ unpullable: { wait: false } });
-      await eventually(async () => /ImagePull/.test(JSON.stringify(await stack.all("pod"))));
-      await assert.rejects(
-        stack.up({ unpullable: { timeout: "2s" } }),
-        /not ready after 2s.*pod unpullable-.*ImagePull/s,
+      await eventually(() =>
+        assert.rejects(stack.up({ unpullable: { timeout: "2s" } }), /not ready after 2s.*pod unpullable-.*ImagePull/s),
       );
       await stack.remove("unpullable");
       assert.deepEqual(await stack.installed(), []);

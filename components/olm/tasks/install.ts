@@ -53,8 +53,10 @@ async function judge(goal: Goal, read: View, memory: Memory, scene: Scene): Prom
 }
 
 async function explain({ namespace, package: name }: InstallInputs & TaskInputs, read: View): Promise<string[]> {
-  const scene = await readScene(read, namespace);
-  const all = await read.list(OPERATOR_DEPLOYMENT, { namespace });
+  // An explanation has a deadline of its own, so the shared watches answer what they can.
+  const cached = glanceView(read.client);
+  const scene = await readScene(cached, namespace);
+  const all = await cached.list(OPERATOR_DEPLOYMENT, { namespace });
   const csvs = csvsOfPackage(scene, name).flatMap((csv) => [csv, ...dependenciesOf(scene, csv)]);
   const deployments = [...new Set(csvs.flatMap((csv) => deploymentsOf(csv, all)))];
   const pods = await Promise.all(deployments.map((deployment) => explainWorkload(read, deployment)));
