@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
+import { CREDENTIALS, startMirror, trusting } from "../support/chart-mirror.ts";
 import { chartPath } from "../support/charts.ts";
 import { applyCalicoManifests, calicoChartAt, chartVersion, podUids } from "../support/cni.ts";
 import { startSandbox } from "../support/sandbox.ts";
@@ -58,7 +60,7 @@ describe("Calico 3.29 from manifests", () => {
     sandbox = await startSandbox({ olm: false });
     chart = calicoChartAt(sandbox, "v3.29.3");
     await applyCalicoManifests(sandbox, chart, podCidr);
-    stack = await createStack(sandbox, calico(chart));
+    stack = await createStack(sandbox, calico(chart), { env: trusting(sandbox) });
   });
   after(() => sandbox?.stop());
 
@@ -72,9 +74,12 @@ describe("Calico 3.29 from manifests", () => {
     isEmpty(await stack.preview());
   });
 
-  test("upgrades to 3.32, whose CRDs come first and from another chart", async () => {
-    stack.configure(calico(calicoChartAt(sandbox, "v3.32.1"), { encapsulation: "VXLAN" }));
+  test("upgrades to 3.32, whose CRDs come first and from another chart of a private repository", async (t) => {
+    const newer = calicoChartAt(sandbox, "v3.32.1");
+    const host = await startMirror(t, sandbox, newer, join(newer, "../crd.projectcalico.org.v1"));
+    stack.configure(calico(newer, { chart: { repo: `https://${host}`, ...CREDENTIALS }, encapsulation: "VXLAN" }));
     succeeds(await stack.up());
+    assert.ok(!JSON.stringify(await stack.exportState()).includes(CREDENTIALS.password));
     assert.equal((await sandbox.get("installation", "default")).status.calicoVersion, "v3.32.1");
     assert.ok(await sandbox.get("tigerastatus", "whisker"));
   });

@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { describe, test } from "node:test";
+import { CREDENTIALS, startMirror, trusting } from "../support/chart-mirror.ts";
 import { chartPath } from "../support/charts.ts";
-import { applyFlannelManifest, podUids } from "../support/cni.ts";
+import { applyFlannelManifest, chartVersion, podUids } from "../support/cni.ts";
 import { startSandbox } from "../support/sandbox.ts";
 import { createStack, fails, isEmpty, succeeds } from "../support/stack.ts";
 
@@ -14,15 +16,30 @@ const netConf = async (sandbox) =>
 const agents = (sandbox) => sandbox.get("daemonset", "kube-flannel-ds", NAMESPACE);
 
 describe("flannel", () => {
-  test("runs dual stack on the nodes' ranges, and restarts for a change of its config", async (t) => {
+  test("comes from a private registry, runs dual stack, and restarts for a change of its config", async (t) => {
     const podCidr = ["10.20.0.0/16", "fd00:20::/56"];
     const sandbox = await startSandbox({ olm: false, podCidr });
     t.after(() => sandbox.stop());
-    const stack = await createStack(sandbox, flannel());
+    const registryConfig = join(sandbox.env.HELM_CONFIG_HOME, "registry/config.json");
+    const env = { ...trusting(sandbox), HELM_REGISTRY_CONFIG: registryConfig };
+    const stack = await createStack(sandbox, flannel(), { env });
     fails(await stack.up(), /10\.244\.0\.0\/16 does not hold the podCIDR of node-\d \(10\.20\./, /"node-cidrs"/);
     assert.equal(await sandbox.get("namespace", NAMESPACE), undefined);
 
-    stack.configure(flannel({ podCidr }));
+    const host = await startMirror(t, sandbox, chartPath("flannel"));
+    const login = Object.entries(CREDENTIALS).map(([flag, value]) => `--${flag}=${value}`);
+    await sandbox.helm(
+      "registry",
+      "login",
+      host,
+      ...login,
+      "--ca-file",
+      env.SSL_CERT_FILE,
+      "--registry-config",
+      registryConfig,
+    );
+    const chart = { name: `oci://${host}/flannel`, version: chartVersion("flannel") };
+    stack.configure(flannel({ chart, podCidr }));
     succeeds(await stack.up());
     const { Network, IPv6Network, Backend } = await netConf(sandbox);
     assert.deepEqual([Network, IPv6Network, Backend.Type], [...podCidr, "host-gw"]);
@@ -31,7 +48,7 @@ describe("flannel", () => {
     assert.equal((await agents(sandbox)).metadata.generation, 1);
 
     const earlier = await podUids(sandbox, NAMESPACE);
-    stack.configure(flannel({ podCidr, values: { flannel: { enableNFTables: true } } }));
+    stack.configure(flannel({ chart, podCidr, values: { flannel: { enableNFTables: true } } }));
     assert.match(succeeds(await stack.up()).output, /\[restart\].*flannel pods restart/);
     assert.equal((await podUids(sandbox, NAMESPACE)).filter((uid) => !earlier.includes(uid)).length, 3);
   });
