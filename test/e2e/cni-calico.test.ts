@@ -77,7 +77,9 @@ describe("Calico 3.29 from manifests", () => {
   test("upgrades to 3.32, whose CRDs come first and from another chart of a private repository", async (t) => {
     const newer = calicoChartAt(sandbox, "v3.32.1");
     const host = await startMirror(t, sandbox, newer, join(newer, "../crd.projectcalico.org.v1"));
-    stack.configure(calico(newer, { chart: { repo: `https://${host}`, ...CREDENTIALS }, encapsulation: "VXLAN" }));
+    await stack.setSecret("keelson:secrets.mirror", CREDENTIALS.password);
+    const mirrored = { repo: `https://${host}`, username: CREDENTIALS.username, password: "${secrets.mirror}" };
+    stack.configure(calico(newer, { chart: mirrored, encapsulation: "VXLAN" }));
     succeeds(await stack.up());
     assert.ok(!JSON.stringify(await stack.exportState()).includes(CREDENTIALS.password));
     assert.equal((await sandbox.get("installation", "default")).status.calicoVersion, "v3.32.1");
