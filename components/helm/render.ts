@@ -28,7 +28,14 @@ async function renderAfresh(
   const source = path
     ? { path: dirname(path), chart: basename(path) }
     : { chart: name, version, fetch_opts: { repo, username, password, ca_file: caFile } };
-  const request = { ...source, release_name: release, namespace, values, skip_crd_rendering: !crds };
+  const request = {
+    ...source,
+    release_name: release,
+    namespace,
+    values,
+    skip_crd_rendering: !crds,
+    helm_registry_config: process.env.HELM_REGISTRY_CONFIG,
+  };
   try {
     const { result } = await pulumi.runtime.invoke(
       "kubernetes:helm:template",
