@@ -1,5 +1,5 @@
 name: keelson
-description: Takes a bare Kubernetes or OpenShift cluster to a working platform.
+description: Installs and verifies a cluster's pod network, OVN, OLM operators, Helm releases and manifests.
 runtime:
   name: nodejs
   options:

@@ -25,7 +25,7 @@ export async function manifestsHealth(spec: ManifestsSpec, client: Client, read:
     return { state: "absent", message: "none of its objects exists" };
   }
   const missing = targets.filter((_, index) => !objects[index] || objects[index].metadata.deletionTimestamp);
-  const checks = missing.length > 0 ? missing : [...spec.ready, ...impliedChecks(spec.objects, spec.ready)];
+  const checks = missing.length > 0 ? missing : [...spec.ready, ...impliedChecks([...spec.objects, ...spec.patches])];
   const verdict = allOf(await Promise.all(checks.map(judge)));
   if (verdict.state !== "ready") return { state: "not ready", message: verdict.message };
   return { state: "ready", message: `objects: ${targets.length}, checks: ${checks.length}` };

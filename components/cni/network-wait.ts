@@ -44,6 +44,9 @@ export const NetworkWait = defineTask<{ agents: Ref; revision: number }>({
   judge: ({ agents }, read) => judgeNetwork(read, agents),
   async explain({ agents }, read) {
     const daemonSet = await read.get(DAEMON_SET, agents);
-    return explainUnready(read, [...(daemonSet ? [daemonSet] : []), ...(await readDns(read))]);
+    const lines = await explainUnready(read, [...(daemonSet ? [daemonSet] : []), ...(await readDns(read))]);
+    const wayOut =
+      "Every add-on waits for DNS. If one of them is to repair it, set keelson:cni.wait to false for one run.";
+    return judgeAgents(daemonSet, agents).state === "ready" ? [...lines, wayOut] : lines;
   },
 });

@@ -10,6 +10,10 @@ import type { Scope } from "./scope.ts";
 // the paths of one machine. These store one constant line that loads the provider from the program's own copy of
 // Keelson. The line and the type token are part of the state format.
 
+export function dynamicType(module: string, kind: string): string {
+  return `pulumi-nodejs:dynamic/keelson/${module}:${kind}`;
+}
+
 export function providerText(module: string, kind: string): string {
   const providers = 'require("node:module").createRequire(process.cwd() + "/")("pulumi-keelson/providers")';
   return `exports.handler = () => ${providers}.load("${module}", "${kind}");`;
@@ -21,7 +25,7 @@ export class DynamicResource<Result = undefined> extends pulumi.CustomResource {
 
   constructor(module: string, kind: string, name: string, inputs: object, opts: pulumi.CustomResourceOptions) {
     const props = { ...toInputs(inputs), result: undefined, __provider: providerText(module, kind) };
-    super(`pulumi-nodejs:dynamic/keelson/${module}:${kind}`, name, props, { ...opts, provider: undefined });
+    super(dynamicType(module, kind), name, props, { ...opts, provider: undefined });
   }
 }
 

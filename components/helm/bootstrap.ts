@@ -1,16 +1,20 @@
 import type * as pulumi from "@pulumi/pulumi";
-import { KeelsonResource } from "../common/dynamic.ts";
 import type { Scope } from "../common/scope.ts";
+import { isDeferred, SecretText } from "../common/secret.ts";
+import { someLeaf } from "../common/values.ts";
 import type { Look } from "../kube/cluster.ts";
 import { sharedNamespace } from "../kube/namespace.ts";
 import { readWorkloads, workloadsIn } from "./health.ts";
-import { helmRelease, type InstallArgs } from "./install.ts";
+import { helmRelease, type InstallArgs, releaseTask, uninstallGuard } from "./install.ts";
 import { inspectRelease, type Plan, rendererFor, type Source, sourceOf } from "./plan.ts";
-import { readDeployed, readOwner, readRelease } from "./records.ts";
+import { readDeployed, readRelease, readWritten } from "./records.ts";
 import type { ObjectRef } from "./unmarked.ts";
 
+/** Takes the place of the chart's digest. Such a release is retained, so it can leave the state unharmed. */
+const BOOTSTRAPPED = "bootstrap";
+
 interface Found {
-  /** Unset when the release is someone else's, and stays out of the state. */
+  /** Unset when the release stays out of the state. */
   plan?: Plan;
   frozen?: boolean;
   workloads: ObjectRef[];
@@ -20,7 +24,10 @@ async function inspectBootstrap(look: Look, scope: Scope, args: InstallArgs, sou
   const ref = { namespace: args.namespace, name: args.release };
   const live = await readDeployed(look, ref);
   if (live) {
-    if ((await readOwner(look, ref)) !== scope.owner) return { workloads: [] };
+    const written = await readWritten(look, ref);
+    // Were it missing from the state, Pulumi would import its values in clear, and nothing would ever replace them.
+    const holdsSecrets = someLeaf(args.values, (leaf) => leaf instanceof SecretText || isDeferred(leaf));
+    if (written?.owner !== scope.owner || (written.digest === BOOTSTRAPPED && holdsSecrets)) return { workloads: [] };
     const plan = { live, adopting: false, values: args.values, description: live.description, orders: undefined };
     return { plan, frozen: true, workloads: [] };
   }
@@ -33,23 +40,14 @@ async function inspectBootstrap(look: Look, scope: Scope, args: InstallArgs, sou
 
 /** Installs a chart when it is absent. From then on it is only checked for health, and never changed or removed. */
 export function bootstrapChart(scope: Scope, args: InstallArgs): pulumi.Resource {
-  const source = sourceOf(args);
+  const source = { ...sourceOf(args), digest: BOOTSTRAPPED };
   const namespace = sharedNamespace(scope, args.namespace, args.namespaceLabels);
   const found = scope.inspect((look) => inspectBootstrap(look, scope, args, source));
   const dependsOn = found.then((seen) => {
     if (seen && !seen.plan) return [namespace];
-    return [
-      helmRelease(scope, args, source, Promise.resolve(seen?.plan), seen?.frozen ? { ignoreChanges: ["*"] } : {}),
-    ];
+    const extra = seen?.frozen ? { ignoreChanges: ["*"] } : {};
+    return [uninstallGuard(scope, args, helmRelease(scope, args, source, Promise.resolve(seen?.plan), extra))];
   });
-  const release = { namespace: args.namespace, name: args.release };
   const handedOver = found.then((seen) => ({ workloads: seen?.workloads ?? [] }));
-  return new KeelsonResource(
-    scope,
-    "helm",
-    "Rollout",
-    `${release.namespace}/${release.name}`,
-    { release, handedOver },
-    { dependsOn },
-  );
+  return releaseTask(scope, "Rollout", args, { handedOver }, dependsOn);
 }

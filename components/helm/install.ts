@@ -2,12 +2,14 @@ import { isAbsolute } from "node:path";
 import type * as k8s from "@pulumi/kubernetes";
 import { Release } from "@pulumi/kubernetes/helm/v3/release.js";
 import * as pulumi from "@pulumi/pulumi";
-import { KeelsonResource } from "../common/dynamic.ts";
+import { formerHomes } from "../common/aliases.ts";
+import { dynamicType, KeelsonResource } from "../common/dynamic.ts";
 import { toInputs } from "../common/inputs.ts";
 import { durationMs } from "../common/schema.ts";
 import type { Scope } from "../common/scope.ts";
 import { mergeValues, revealed } from "../common/values.ts";
 import { sharedNamespace } from "../kube/namespace.ts";
+import { refText } from "../kube/types.ts";
 import { credentialPaths } from "./credentials.ts";
 import { withoutNulls } from "./nulls.ts";
 import { type ChartArgs, forcingDescription, inspectRelease, type Plan, type Source, sourceOf } from "./plan.ts";
@@ -47,6 +49,26 @@ function chartInputs({
   return { chart: name, version, repositoryOpts: (repo ?? caFile) === undefined ? undefined : repositoryOpts };
 }
 
+/** The components that can hold a release. */
+const HOMES = [["Release"], ["Ovn"], ["Cni", "Cilium"], ["Cni", "Calico"], ["Cni", "Flannel"]];
+
+export function releaseTask(
+  scope: Scope,
+  kind: string,
+  args: ChartArgs,
+  inputs: object,
+  dependsOn: pulumi.ResourceOptions["dependsOn"],
+): pulumi.Resource {
+  const release = { namespace: args.namespace, name: args.release };
+  const identity = refText(release);
+  const aliases = formerHomes(scope, HOMES, dynamicType("helm", kind), scope.childName(identity));
+  return new KeelsonResource(scope, "helm", kind, identity, { release, ...inputs }, { dependsOn, aliases });
+}
+
+export function uninstallGuard(scope: Scope, args: ChartArgs, release: pulumi.Resource): pulumi.Resource {
+  return releaseTask(scope, "UninstallGuard", args, { deletesData: scope.spec.onRemove === "delete" }, [release]);
+}
+
 /** Pulumi can neither install over a live release nor upgrade one that is gone. */
 function importOrReinstall(plan: Promise<Plan | undefined>): pulumi.ResourceTransform {
   return async ({ props, opts }) => {
@@ -68,17 +90,10 @@ export function helmRelease(
   extra: pulumi.CustomResourceOptions = {},
 ): k8s.helm.v3.Release {
   const { release: name, namespace } = args;
-  const identity = `${namespace}/${name}`;
+  const identity = scope.childName(`${namespace}/${name}`);
   const dependsOn = [sharedNamespace(scope, namespace, args.namespaceLabels), ...(args.dependsOn ?? [])];
   const orders = plan.then((found) => found?.orders);
-  const groundwork = new KeelsonResource(
-    scope,
-    "helm",
-    "Groundwork",
-    identity,
-    { release: { namespace, name }, orders },
-    { dependsOn },
-  );
+  const groundwork = releaseTask(scope, "Groundwork", args, { orders }, dependsOn);
   const values = plan.then((found) => {
     if (found) return found.values;
     return typeof args.defaults === "function" ? pulumi.unknown : withoutNulls(mergeValues(args.defaults, args.values));
@@ -101,8 +116,9 @@ export function helmRelease(
     maxHistory: MAX_HISTORY,
     timeout: durationMs(scope.spec.timeout) / 1000,
   };
-  const options = { dependsOn: [groundwork, ...dependsOn], transforms: [importOrReinstall(plan)], ...extra };
-  return new Release(scope.childName(identity), inputs, scope.options(options));
+  const aliases = formerHomes(scope, HOMES, "kubernetes:helm.sh/v3:Release", identity);
+  const options = { dependsOn: [groundwork, ...dependsOn], aliases, transforms: [importOrReinstall(plan)], ...extra };
+  return new Release(identity, inputs, scope.options(options));
 }
 
 /** Installs, adopts or upgrades a chart, and waits until its workloads have really rolled out. */
@@ -110,21 +126,8 @@ export function installChart(scope: Scope, args: InstallArgs): Installed {
   const source = sourceOf(args);
   const plan = scope.inspect((look) => inspectRelease(look, scope, args, source));
   const release = helmRelease(scope, args, source, plan);
-  const ref = { namespace: args.namespace, name: args.release };
-  const identity = `${ref.namespace}/${ref.name}`;
   const revision = release.status.revision as pulumi.Output<number>;
-  const deletesData = scope.spec.onRemove === "delete";
-  const guard = new KeelsonResource(
-    scope,
-    "helm",
-    "UninstallGuard",
-    identity,
-    { release: ref, deletesData },
-    { dependsOn: [release] },
-  );
-  const ready =
-    args.rollout === false
-      ? guard
-      : new KeelsonResource(scope, "helm", "Rollout", identity, { release: ref, revision }, { dependsOn: [guard] });
+  const guard = uninstallGuard(scope, args, release);
+  const ready = args.rollout === false ? guard : releaseTask(scope, "Rollout", args, { revision }, [guard]);
   return { release, revision, version: pulumi.output(source.version), ready };
 }

@@ -6,7 +6,7 @@ import { isDeferred } from "../common/secret.ts";
 import { mergeValues, revealed, someLeaf, type Values } from "../common/values.ts";
 import type { Look } from "../kube/cluster.ts";
 import { newMark } from "../kube/instance.ts";
-import { workloadKind } from "../kube/kinds.ts";
+import { NAMESPACE, workloadKind } from "../kube/kinds.ts";
 import { checkOwner } from "../kube/ownership.ts";
 import type { Reader } from "../kube/types.ts";
 import { localChart } from "./chart.ts";
@@ -26,7 +26,7 @@ import {
 } from "./records.ts";
 import { renderChart } from "./render.ts";
 import { type ChartSpec, type DefaultChart, resolveChart } from "./schema.ts";
-import { isUnfinished, judgeImport, judgeTakeover, judgeUnfinished, sameVersion } from "./takeover.ts";
+import { isUnfinished, judgeImport, judgeTakeover, judgeUnfinished, onlyTimedOut, sameVersion } from "./takeover.ts";
 import { isMarked, judgeUnmarked, type ObjectRef, objectKey } from "./unmarked.ts";
 
 export interface ChartArgs {
@@ -128,9 +128,13 @@ async function findUnmarked(
     }),
   );
   look.report(...judgeUnmarked(pairs.flat(), release));
-  return pairs.flat().map(({ rendered: { apiVersion, kind }, live: { metadata } }) => {
+  const unmarked = pairs.flat().map(({ rendered: { apiVersion, kind }, live: { metadata } }) => {
     return { apiVersion, kind, name: metadata.name, namespace: metadata.namespace };
   });
+  // Keelson creates the release's namespace first, so a chart that holds it too will find it there.
+  const home = { apiVersion: "v1", kind: "Namespace", name: args.namespace };
+  const holdsHome = candidates.some(({ kind, metadata }) => kind === home.kind && metadata.name === home.name);
+  return holdsHome && !(await look.get(NAMESPACE, home)) ? [...unmarked, home] : unmarked;
 }
 
 async function inspectOwnership(
@@ -139,9 +143,14 @@ async function inspectOwnership(
   ref: ReleaseRef,
   wanted: Parameters<typeof judgeTakeover>[1],
 ) {
-  const [owner, deployed] = await Promise.all([readOwner(look, ref), readDeployed(look, ref)]);
+  const [owner, completed, latest] = await Promise.all([
+    readOwner(look, ref),
+    readDeployed(look, ref),
+    readRelease(look, ref),
+  ]);
+  const deployed = completed ?? (latest && onlyTimedOut(latest) ? latest : undefined);
   look.report(...checkOwner(`Helm release ${ref.namespace}/${ref.name}`, owner, scope.owner));
-  // A release that was never deployed has nothing to preserve, and may be this stack's own failed first try.
+  // A release that was never applied has nothing to preserve, and may be this stack's own failed first try.
   if (owner === scope.owner || !deployed) return false;
   look.report(...judgeTakeover(deployed, wanted), ...judgeImport(deployed));
   return true;

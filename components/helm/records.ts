@@ -145,14 +145,19 @@ export function parseDescription(description: string): { owner: string; digest: 
   return owner && digest && mark ? { owner, digest, mark } : undefined;
 }
 
-/** The stack that last wrote a revision, even if someone has upgraded the release by hand since. */
-export async function readOwner(read: Reader, ref: ReleaseRef): Promise<string | undefined> {
+/** The description of the last revision that Keelson wrote, even if someone has upgraded the release by hand since. */
+export async function readWritten(read: Reader, ref: ReleaseRef): Promise<ReturnType<typeof parseDescription>> {
   for (const entry of (await historyOf(read, ref)).slice(0, MAX_HISTORY)) {
     if (statusOf(entry) === "uninstalled") break;
     const written = parseDescription((await open(read, entry))?.description ?? "");
-    if (written) return written.owner;
+    if (written) return written;
   }
   return undefined;
+}
+
+/** The stack that a release belongs to. */
+export async function readOwner(read: Reader, ref: ReleaseRef): Promise<string | undefined> {
+  return (await readWritten(read, ref))?.owner;
 }
 
 /** The latest revision of every release in the cluster. */

@@ -96,6 +96,11 @@ export function judgeImport(live: LiveRelease): Finding[] {
   return [refusal(message, "adopt-credentials")];
 }
 
+/** `helm install --wait` records a failure when it stops waiting, although the release may have run well ever since. */
+export function onlyTimedOut({ status, description }: Pick<LiveRelease, "status" | "description">): boolean {
+  return status === "failed" && /timed out|deadline exceeded|context canceled|not ready/.test(description);
+}
+
 export function isUnfinished(live: LiveRelease): boolean {
   return live.status.startsWith("pending-") || live.status === "uninstalling";
 }

@@ -1,6 +1,7 @@
 import type * as k8s from "@pulumi/kubernetes";
 import { getVersion } from "@pulumi/kubernetes/utilities.js";
 import * as pulumi from "@pulumi/pulumi";
+import { formerHomes } from "../common/aliases.ts";
 import { notice, refusal } from "../common/findings.ts";
 import { toInputs } from "../common/inputs.ts";
 import type { Scope } from "../common/scope.ts";
@@ -73,7 +74,14 @@ async function inspectObject(look: Look, scope: Scope, manifest: ObjectManifest,
   return { live, ref };
 }
 
+/** The kinds that more than one component can hold. */
+const HOMES: Record<string, string[][]> = {
+  CatalogSource: [["Manifests"], ["Catalog"]],
+  Subscription: [["Manifests"]],
+};
+
 function aliasFormerSelf(
+  scope: Scope,
   found: Promise<{ live: KubeObject | undefined } | undefined>,
   kind: string,
   self: string,
@@ -81,11 +89,15 @@ function aliasFormerSelf(
   return async ({ props, opts }) => {
     const former = (await found)?.live?.metadata.annotations?.[RESOURCE_ANNOTATION];
     const [, apiVersion, name] = /^(\S+) (.+)$/.exec(former ?? "") ?? [];
-    if (former === self || !apiVersion) return undefined;
-    return {
-      props,
-      opts: { ...opts, aliases: [...(opts.aliases ?? []), { type: typeToken(apiVersion, kind), name }] },
-    };
+    if (!apiVersion || !name) return undefined;
+    const type = typeToken(apiVersion, kind);
+    const aliases = [
+      ...(former === self ? [] : [{ type, name }]),
+      ...formerHomes(scope, HOMES[kind] ?? [], type, name),
+    ];
+    return aliases.length > 0
+      ? { props, opts: { ...opts, aliases: [...(opts.aliases ?? []), ...aliases] } }
+      : undefined;
   };
 }
 
@@ -119,7 +131,7 @@ export function managedObject(scope: Scope, manifest: ObjectManifest, options: O
       retainOnDelete: scope.keep || options.retain === true,
       version: getVersion(),
       additionalSecretOutputs: isSecret ? ["data", "stringData"] : undefined,
-      transforms: [recreateWhenMissing(found), aliasFormerSelf(found, kind, self)],
+      transforms: [recreateWhenMissing(found), aliasFormerSelf(scope, found, kind, self)],
     }),
   );
   // Only these three leave, and they are no secret even where a label or an annotation is.

@@ -70,7 +70,7 @@ export class Manifests extends pulumi.ComponentResource {
       dependsOn = [new KeelsonResource(scope, "manifests", "Patches", name, inputs, { dependsOn })];
     }
     // Its diff reads the objects afresh after they were applied, so an edit is waited for like a first install.
-    const checks = [...impliedChecks(objects, spec.ready), ...spec.ready];
+    const checks = [...impliedChecks([...objects, ...spec.patches]), ...spec.ready];
     scope.readyWhen(new KeelsonResource(scope, "manifests", "Ready", name, { checks }, { dependsOn }));
     this.registerOutputs();
   }

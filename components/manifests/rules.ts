@@ -23,18 +23,15 @@ export function applicable({ status: _status, metadata, ...rest }: Manifest): Ma
   return { ...rest, metadata: { ...stated, name: metadata.name } };
 }
 
-/** Workloads must roll out and CRDs be established, unless a stated check speaks for the object. */
-export function impliedChecks(objects: Manifest[], stated: ReadyCheck[]): ReadyCheck[] {
-  const isStated = (check: ReadyCheck): boolean =>
-    stated.some(
-      ({ kind, name, namespace }) => kind === check.kind && name === check.name && namespace === check.namespace,
-    );
-  return objects
-    .flatMap(({ apiVersion, kind, metadata: { name, namespace } }): ReadyCheck[] => {
-      if (kind === "CustomResourceDefinition") return [{ apiVersion, kind, name, condition: "Established" }];
-      return workloadKind({ apiVersion, kind }) ? [{ apiVersion, kind, name, namespace }] : [];
-    })
-    .filter((check) => !isStated(check));
+/** Workloads must roll out, Jobs complete and CRDs be established, whatever other checks are stated. */
+export function impliedChecks(objects: Manifest[]): ReadyCheck[] {
+  return objects.flatMap(({ apiVersion, kind, metadata: { name, namespace }, spec }): ReadyCheck[] => {
+    if (kind === "CustomResourceDefinition") return [{ apiVersion, kind, name, condition: "Established" }];
+    if (apiVersion === "batch/v1" && kind === "Job" && valueAt(spec, ["suspend"]) !== true) {
+      return [{ apiVersion, kind, name, namespace, condition: "Complete" }];
+    }
+    return workloadKind({ apiVersion, kind }) ? [{ apiVersion, kind, name, namespace }] : [];
+  });
 }
 
 function conditionsOf(object: KubeObject): Condition[] {

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { addonKeys, dnsLabel, freeForm, quotedText } from "../common/schema.ts";
+import { valueAt } from "../common/values.ts";
 import { parseJsonPath } from "./json-path.ts";
 
 const apiVersion = z.string().regex(/^([a-z0-9.-]+\/)?v[a-z0-9]+$/, "must be a version such as v1 or apps/v1");
@@ -17,6 +18,14 @@ const object = z.looseObject({
     annotations: freeForm.optional(),
   }),
 });
+
+const ownObject = object.refine(
+  ({ kind, spec }) => kind !== "Job" || valueAt(spec, ["ttlSecondsAfterFinished"]) === undefined,
+  {
+    path: ["spec", "ttlSecondsAfterFinished"],
+    error: "would delete the Job, and every later run would start it again; remove it",
+  },
+);
 
 const readyCheck = z
   .strictObject({
@@ -44,7 +53,7 @@ const readyCheck = z
 export const manifestsSchema = z.strictObject({
   ...addonKeys([]),
   files: z.array(z.string().min(1)).default([]).describe("YAML or JSON files of objects, relative to the project."),
-  objects: z.array(object).default([]).describe("Objects to apply, after those of the files."),
+  objects: z.array(ownObject).default([]).describe("Objects to apply, after those of the files."),
   patches: z
     .array(object)
     .default([])

@@ -29,7 +29,7 @@ export interface OperatorArgs extends Pick<z.input<typeof operatorSchema>, Addon
   catalog?: string | undefined;
   /** Default: `openshift-marketplace`, or `olm` on upstream OLM. */
   catalogNamespace?: string | undefined;
-  /** What to do when a plan would also upgrade a held neighbour. Default: `refuse`. */
+  /** For an InstallPlan that also moves another operator which is held back. Default: `refuse`. */
   sharedPlans?: "refuse" | "trim" | undefined;
   /** The Subscription's `spec.config`. Its values may be Outputs and secrets. */
   config?: Values | undefined;

@@ -41,7 +41,7 @@ const sourceKeys = {
     .enum(["refuse", "trim"])
     .optional()
     .describe(
-      "What to do when a plan would also upgrade a held neighbour: refuse (the default), or trim the neighbour from it.",
+      "For an InstallPlan that also moves another operator which is held back: refuse it (the default), or trim that operator from it.",
     ),
 };
 

@@ -176,7 +176,7 @@ describe("a kubeconfig", { concurrency: true }, () => {
     const { proxy } = await scene(sandbox, t);
     const tunnel = await startTunnel(proxy.port);
     t.after(() => tunnel.stop());
-    const script = `const { identify } = await import("./components/stack/identity-rules.ts");
+    const script = `const { identify } = await import("./components/kube/identity.ts");
       console.log((await identify({ kubeconfig: process.argv[1] })).id);`;
     const SSL_CERT_FILE = join(sandbox.dir, "pki/apiserver.crt");
     const env = { ...sandbox.env, HTTPS_PROXY: tunnel.url, NO_PROXY: "other.invalid", SSL_CERT_FILE };

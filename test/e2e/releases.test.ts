@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { after, before, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { stringify } from "yaml";
+import { DEFAULT_IMAGE } from "../../sandbox/olm/knobs.ts";
 import { chartFiles, crdFor } from "../support/chart.ts";
 import { eventually, startSandbox } from "../support/sandbox.ts";
 import { createStack, fails, isEmpty, succeeds } from "../support/stack.ts";
@@ -196,4 +197,54 @@ test("a chart from a private repository goes red with its pods' trouble, and gre
   succeeds(await stack.up());
   assert.equal((await sandbox.get("Deployment", "remote", "remote")).status.availableReplicas, 1);
   assert.doesNotMatch(JSON.stringify(await stack.exportState()), /marker-90b2/);
+});
+
+test("entries move between sections, and to bootstrap, without an uninstall", async (t) => {
+  const cluster = await startSandbox({ nodes: 1 });
+  t.after(() => cluster.stop());
+  const home = { apiVersion: "v1", kind: "Namespace", metadata: { name: "site" } };
+  const files = chartFiles("charts/web", { templates: { "namespace.yaml": stringify(home) } });
+  const chart = { path: "sandbox/charts/flannel" };
+  const site = { namespace: "site", chart: local };
+  const seeded = {
+    namespace: "seeded",
+    chart: { path: "charts/plain" },
+    manage: "bootstrap",
+    values: { settings: { pw: "${secrets.pw}" } },
+  };
+  const catalog = {
+    apiVersion: "operators.coreos.com/v1alpha1",
+    kind: "CatalogSource",
+    metadata: { name: "own", namespace: "openshift-marketplace" },
+    spec: { sourceType: "grpc", image: DEFAULT_IMAGE },
+  };
+  const flannel = {
+    namespace: "kube-flannel",
+    chart,
+    values: { podCidr: "10.244.0.0/16", flannel: { backend: "host-gw" } },
+  };
+  const first = { "keelson:releases": { flannel, site, seeded }, "keelson:manifests": { own: { objects: [catalog] } } };
+  const stack = await createStack(cluster, first, { files: { ...files, ...chartFiles("charts/plain") } });
+  await stack.setSecret("keelson:secrets.pw", "marker-5e1d");
+  succeeds(await stack.up());
+  const kept = [
+    ["DaemonSet", "kube-flannel-ds", "kube-flannel"],
+    ["Deployment", "site", "site"],
+    ["Deployment", "seeded", "seeded"],
+    ["CatalogSource", "own", "openshift-marketplace"],
+  ];
+  const uids = () => Promise.all(kept.map(async (ref) => (await cluster.get(...ref)).metadata.uid));
+  const before = await uids();
+
+  stack.configure({
+    "keelson:cni": { plugin: "flannel", chart },
+    "keelson:releases": { site: { ...site, manage: "bootstrap" }, seeded },
+    "keelson:catalogs": { own: { image: DEFAULT_IMAGE } },
+  });
+  succeeds(await stack.up());
+  assert.deepEqual(await uids(), before);
+  const { resources } = (await stack.exportState()).deployment;
+  const releases = resources.filter(({ type }) => type === "kubernetes:helm.sh/v3:Release").map(({ id }) => id);
+  assert.deepEqual(releases.sort(), ["kube-flannel/flannel", "site/site"], "a bootstrapped secret is never imported");
+  isEmpty(await stack.preview());
 });

@@ -10,7 +10,7 @@ import { localChart } from "../../components/helm/chart.ts";
 import { credentialPaths } from "../../components/helm/credentials.ts";
 import { dataHolders } from "../../components/helm/groundwork.ts";
 import { withoutNulls } from "../../components/helm/nulls.ts";
-import { judgeTakeover, judgeUnfinished, valuesToKeep } from "../../components/helm/takeover.ts";
+import { judgeTakeover, judgeUnfinished, onlyTimedOut, valuesToKeep } from "../../components/helm/takeover.ts";
 import { judgeUnmarked } from "../../components/helm/unmarked.ts";
 import { chartFiles } from "../support/chart.ts";
 import { writeFiles } from "../support/project.ts";
@@ -60,6 +60,12 @@ test("a pending release is named with a cure that deletes nothing that runs", ()
   assert.match(cure("pending-upgrade", 4), /helm rollback web 3 --namespace shop$/);
   assert.match(cure("pending-install", 1), /kubectl delete secret sh.helm.release.v1.web.v1 --namespace shop$/);
   assert.equal(cure("failed", 2), "");
+});
+
+test("a release whose install only stopped waiting is taken over like a deployed one", () => {
+  const failedWith = (reason) => onlyTimedOut({ status: "failed", description: `Release "web" failed: ${reason}` });
+  assert.equal(failedWith("context deadline exceeded"), true);
+  assert.equal(failedWith('Service "web" is invalid'), false);
 });
 
 test("credentials are told from references to them", () => {

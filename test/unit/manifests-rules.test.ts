@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { parseJsonPath } from "../../components/manifests/json-path.ts";
 import { applicable, impliedChecks, judgeCheck, stageOf } from "../../components/manifests/rules.ts";
+import { manifestsSchema } from "../../components/manifests/schema.ts";
 
 const widget = (status, generation = 2) => ({
   kind: "Widget",
@@ -61,20 +62,25 @@ test("a wait never prints what a Secret holds", () => {
   assert.match(message, /does not hold the expected value$/);
 });
 
-test("workloads and CRDs are waited for unasked, unless a check is stated for them", () => {
+test("workloads, Jobs and CRDs are waited for unasked", () => {
   const objects = [
     { apiVersion: "apps/v1", kind: "Deployment", metadata: { name: "a", namespace: "n" } },
-    { apiVersion: "apps/v1", kind: "Deployment", metadata: { name: "b", namespace: "n" } },
+    { apiVersion: "batch/v1", kind: "Job", metadata: { name: "b", namespace: "n" } },
     { apiVersion: "apiextensions.k8s.io/v1", kind: "CustomResourceDefinition", metadata: { name: "c" } },
     { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "d", namespace: "n" } },
     { apiVersion: "admissionregistration.k8s.io/v1", kind: "MutatingWebhookConfiguration", metadata: { name: "e" } },
     { apiVersion: "gateway.networking.k8s.io/v1", kind: "Gateway", metadata: { name: "f" } },
   ];
-  const checks = impliedChecks(objects, [{ kind: "Deployment", name: "b", namespace: "n", condition: "Available" }]);
   assert.deepEqual(
-    checks.map(({ name }) => name),
-    ["a", "c"],
+    impliedChecks(objects).map(({ name, condition }) => [name, condition]),
+    [
+      ["a", undefined],
+      ["b", "Complete"],
+      ["c", "Established"],
+    ],
   );
+  const fleeting = { ...objects[1], spec: { ttlSecondsAfterFinished: 0 } };
+  assert.match(manifestsSchema.safeParse({ objects: [fleeting] }).error.message, /would start it again/);
   assert.deepEqual(objects.map(stageOf), ["built-in", "built-in", "definitions", "built-in", "interceptors", "custom"]);
 });
 
