@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, symlinkSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { delimiter, dirname, join } from "node:path";
 import { after, before, test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { installPlugins } from "../../sandbox/pulumi/plugins.ts";
@@ -38,10 +38,13 @@ let east;
 let west;
 let source;
 
+// A git install needs scripts to build. Without a `pulumi` to find, those of Pulumi's packages download no plugins.
+const withoutPulumi = process.env.PATH.split(delimiter).filter((dir) => !existsSync(join(dir, "pulumi")));
+const PATH = [dirname(process.execPath), ...withoutPulumi].join(delimiter);
+
 async function inDirectory(cwd, program, ...args) {
-  return succeeds(
-    await run(program, args, { cwd, env: { ...process.env, npm_config_audit: "false", npm_config_fund: "false" } }),
-  );
+  const env = { ...process.env, PATH, npm_config_audit: "false", npm_config_fund: "false" };
+  return succeeds(await run(program, args, { cwd, env }));
 }
 
 before(async () => {
@@ -85,7 +88,7 @@ async function consumerOf(dependency) {
     "index.ts": PROGRAM,
     ...chartFiles("charts/web"),
   });
-  await inDirectory(dir, "npm", "install", "--ignore-scripts", "--prefer-offline", dependency);
+  await inDirectory(dir, "npm", "install", "--prefer-offline", dependency);
   assert.match(
     (await inDirectory(dir, "node_modules/.bin/keelson", "check", join(ROOT, "Pulumi.prod.yaml"))).output,
     /ok/,
