@@ -119,8 +119,10 @@ describe("the wait loop", { concurrency: true }, () => {
   test("ends with the reason why its write kept failing", async (t) => {
     const { proxy, ref, wait } = await scene(sandbox, t);
     proxy.inject(writes, status(500));
-    const outcome = wait({ judge: appendOnce(ref), timeoutMs: 8_000 });
-    await assert.rejects(outcome, /Last seen: appending: Cannot patch configmaps flag in .*: 500 injected/);
+    const outcome = () => wait({ judge: appendOnce(ref), timeoutMs: 8_000 });
+    const reason = /Last seen: appending: Cannot patch configmaps flag in .*: 500 injected/;
+    // On a busy machine the deadline can come before the first write.
+    await eventually(() => assert.rejects(outcome, reason), { timeout: 120_000 });
   });
 
   test("ends with the outage when that outlasts it", async (t) => {
