@@ -1,4 +1,4 @@
-import { explainWorkload } from "../kube/explain.ts";
+import { explainUnready } from "../kube/explain.ts";
 import { DAEMON_SET, DEPLOYMENT, type Workload } from "../kube/kinds.ts";
 import { judgeRollout } from "../kube/rollout.ts";
 import { defineTask } from "../kube/task.ts";
@@ -23,11 +23,6 @@ export function judgeAgents(agents: Workload | undefined, ref: Ref): Verdict {
   return rollout.state === "ready" && !agents.status?.desiredNumberScheduled
     ? waiting(`DaemonSet ${refText(ref)} has no node to run on; check its node selector and tolerations`)
     : rollout;
-}
-
-export async function explainUnready(read: Reader, workloads: Workload[]): Promise<string[]> {
-  const unready = workloads.filter((workload) => judgeRollout(workload).state !== "ready");
-  return (await Promise.all(unready.map((workload) => explainWorkload(read, workload)))).flat();
 }
 
 /** The agents run on every node, and the cluster's DNS, the first thing to need them, is ready. */

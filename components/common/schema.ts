@@ -67,8 +67,6 @@ export function durationMs(text: string): number {
   return ((Number(hours) * 60 + Number(minutes)) * 60 + Number(seconds)) * 1000;
 }
 
-export { OTHER_STACK };
-
 /**
  * The keys that every add-on takes. `guards` are the names that its `allow` may hold.
  * `onRemove` has no default here, since some removals need it to be spelled out.

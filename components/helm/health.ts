@@ -1,15 +1,15 @@
-import { explainWorkload } from "../kube/explain.ts";
+import { explainUnready } from "../kube/explain.ts";
 import { type Workload, workloadKind } from "../kube/kinds.ts";
 import { judgeRollout } from "../kube/rollout.ts";
 import { defineTask } from "../kube/task.ts";
-import { groupOf, type Reader, refText } from "../kube/types.ts";
+import { type Reader, refText } from "../kube/types.ts";
 import { allOf, type Verdict, waiting } from "../kube/verdict.ts";
 import { type ChartObject, type ReleaseRef, readRelease } from "./records.ts";
 import type { ObjectRef } from "./unmarked.ts";
 
 export function workloadsIn(objects: ChartObject[], namespace: string): ObjectRef[] {
   return objects
-    .filter((object) => groupOf(object.apiVersion) === "apps" && workloadKind(object))
+    .filter((object) => workloadKind(object))
     .map(({ apiVersion, kind, metadata }) => ({
       apiVersion,
       kind,
@@ -40,8 +40,7 @@ export async function judgeWorkloads(read: Reader, refs: ObjectRef[]): Promise<V
 
 export async function explainWorkloads(read: Reader, refs: ObjectRef[]): Promise<string[]> {
   const workloads = (await readWorkloads(read, refs)).filter((workload) => workload !== undefined);
-  const behind = workloads.filter((workload) => judgeRollout(workload).state !== "ready");
-  return (await Promise.all(behind.map((workload) => explainWorkload(read, workload)))).flat();
+  return explainUnready(read, workloads);
 }
 
 interface RolloutInputs {

@@ -1,5 +1,5 @@
 import { EVENT, POD, type Pod, type Workload } from "./kinds.ts";
-import { podTrouble } from "./rollout.ts";
+import { judgeRollout, podTrouble } from "./rollout.ts";
 import type { KubeObject, Reader } from "./types.ts";
 
 const MOST_PODS = 10;
@@ -46,4 +46,10 @@ export async function explainWorkload(read: Reader, workload: Workload): Promise
     .map(({ message }) => `cannot create pods: ${message}`);
   const own = (await warningsOf(read, workload)).map((line) => line.trimStart());
   return [...refused, ...own, ...(await explainPods(read, pods)), ...outdatedNodes(workload, pods)];
+}
+
+/** The same for each workload that has not rolled out. */
+export async function explainUnready(read: Reader, workloads: Workload[]): Promise<string[]> {
+  const unready = workloads.filter((workload) => judgeRollout(workload).state !== "ready");
+  return (await Promise.all(unready.map((workload) => explainWorkload(read, workload)))).flat();
 }

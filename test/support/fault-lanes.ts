@@ -1,7 +1,7 @@
 // The work that the interruption tests cut short. A lane is one add-on in a namespace of its own: what it starts
 // from, what the stack asks of it, and what must hold once that is done.
 import assert from "node:assert/strict";
-import { OTHER_STACK } from "../../components/common/schema.ts";
+import { OTHER_STACK } from "../../components/common/findings.ts";
 import { mergeValues } from "../../components/common/values.ts";
 import { operator } from "./catalog.ts";
 import { chartPath } from "./charts.ts";

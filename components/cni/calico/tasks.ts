@@ -1,8 +1,8 @@
 import type { Values } from "../../common/values.ts";
+import { explainUnready } from "../../kube/explain.ts";
 import { DAEMON_SET, DEPLOYMENT } from "../../kube/kinds.ts";
 import { defineTask } from "../../kube/task.ts";
 import { acting, failed, ready, waiting } from "../../kube/verdict.ts";
-import { explainUnready } from "../network-wait.ts";
 import { some } from "../words.ts";
 import { CALICO_AGENT, COMPONENTS, DEFAULT, INSTALLATION } from "./kinds.ts";
 import { judgeLiveCalico } from "./live.ts";
