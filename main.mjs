@@ -2,10 +2,7 @@
 // The first import turns on Node's compile cache for the rest.
 import "./providers.cjs";
 import pulumi from "@pulumi/pulumi";
-
-// The SDK takes a stack trace for every property of every resource, and would look each up in source maps.
-// Keelson runs from its source, so its own traces need none.
-Reflect.deleteProperty(Error, "prepareStackTrace");
+import { quietSdk, startDynamicProvider } from "./startup.mjs";
 
 /**
  * Pulumi's formatting of a source-mapped trace can take minutes, so a bug's trace is handed to it as plain text.
@@ -23,6 +20,8 @@ export default async function main() {
     );
   }
   process.prependListener("uncaughtException", printPlainly).prependListener("unhandledRejection", printPlainly);
+  quietSdk();
+  await startDynamicProvider();
   try {
     return (await import("./index.ts")).default;
   } catch (error) {

@@ -3,6 +3,7 @@ import { peek } from "../kube/connection.ts";
 import type { TaskInputs } from "../kube/task.ts";
 import { toInputs } from "./inputs.ts";
 import { Lobby, type Lookout, whileWaiting } from "./lobby.ts";
+import { joinOptions } from "./options.ts";
 import { durationMs } from "./schema.ts";
 import type { Scope } from "./scope.ts";
 
@@ -40,7 +41,7 @@ async function lookoutFor(
   inputs: object,
   { dependsOn = [] }: pulumi.ResourceOptions,
 ): Promise<Lookout | undefined> {
-  const dependencies = [await peek(pulumi.output(dependsOn))].flat();
+  const dependencies = [await dependsOn].flat();
   if (!dependencies.every(pulumi.CustomResource.isInstance)) return undefined;
   await Promise.all(dependencies.map(({ urn }) => peek(urn)));
   const values = await peek(pulumi.output(toInputs(inputs)));
@@ -89,6 +90,6 @@ export class KeelsonResource<Result = undefined> extends DynamicResource<Result>
     const all = { ...common, ...inputs };
     const options = scope.options(opts);
     const turn = lobby && takeTurn(lobby, lookoutFor(module, kind, all, options), () => peek(this.urn));
-    super(module, kind, scope.childName(identity), all, pulumi.mergeOptions(options, { dependsOn: turn }));
+    super(module, kind, scope.childName(identity), all, joinOptions(options, { dependsOn: turn }));
   }
 }

@@ -1,6 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { Cluster, type Look } from "../kube/cluster.ts";
 import { KeelsonError } from "./errors.ts";
+import { joinOptions } from "./options.ts";
 import type { AddonSpec } from "./schema.ts";
 
 export interface ScopeArgs {
@@ -95,7 +96,7 @@ export class Scope {
       ready.length > 0 ? ready : [component],
     );
     const own = { parent: this.parent, dependsOn, retainOnDelete: this.keep };
-    return pulumi.mergeOptions(this.cluster.options(own), extra);
+    return joinOptions(this.cluster.options(own), extra);
   }
 
   /** Names the last resources of the add-on. Dependants wait for those, or else for all of its resources. */

@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import * as pulumi from "@pulumi/pulumi";
 import { KeelsonError } from "../common/errors.ts";
 import { applyAllow, type Finding, formatFinding, refusal } from "../common/findings.ts";
+import { joinOptions } from "../common/options.ts";
 import { type Client, connect } from "./client.ts";
 import { connectionOf, type ProviderConnection } from "./connection.ts";
 import { Snapshot } from "./snapshot.ts";
@@ -71,7 +72,7 @@ export class Cluster {
   /** Options for a resource that waits for the gate. */
   options(extra: pulumi.CustomResourceOptions = {}): pulumi.CustomResourceOptions {
     const dependsOn = this.#currentGate().open.then(() => []);
-    return pulumi.mergeOptions({ provider: this.provider, dependsOn }, extra);
+    return joinOptions({ provider: this.provider, dependsOn }, extra);
   }
 
   /** Resolves once the gate is open: with undefined when the cluster is not known yet. */
