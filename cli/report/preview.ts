@@ -84,12 +84,12 @@ function parseDigest(json: string, source: string): z.output<typeof digestSchema
 export function parsePreview(text: string, source: string): Preview {
   if (text.trim() === "") return failedPreview(`${source} is empty: Pulumi printed no preview. Its log says why.`);
   const start = text.search(/^\s*\{\s*("|$)/m);
-  const stray = errorsIn(start < 0 ? text : text.slice(0, start));
+  const before = text.slice(0, Math.max(start, 0));
+  const stray = errorsIn(start < 0 ? text : before);
   if (start < 0 && stray.length > 0) return { steps: [], diagnostics: stray, finished: false };
-  const [json = "", ...trailer] = text.slice(Math.max(start, 0)).split(/^(?=error: |warning: )/m);
+  const [json = "", ...trailer] = text.slice(before.length).split(/^(?=error: |warning: )/m);
   // Blank lines in place of what came first keep the line numbers of a syntax error true.
-  const padding = text.slice(0, Math.max(start, 0)).replace(/[^\n]/g, "");
-  const { steps, diagnostics, changeSummary } = parseDigest(padding + json, source);
+  const { steps, diagnostics, changeSummary } = parseDigest(before.replace(/[^\n]/g, "") + json, source);
   return {
     steps,
     diagnostics: [...diagnostics, ...stray, ...errorsIn(trailer.join(""))],

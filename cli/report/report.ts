@@ -6,7 +6,7 @@ import { describeChanges } from "./steps.ts";
 
 type Sections = Record<Section, Entry[]>;
 
-function sorted(placed: Placed[]): Sections {
+function bySection(placed: Placed[]): Sections {
   const distinct = [...new Map(placed.map((one) => [JSON.stringify(one), one])).values()];
   const sections = Object.keys(SECTIONS).map((name) => [
     name,
@@ -22,7 +22,7 @@ function counts(nouns: Record<string, number>): string {
     .join(", ");
 }
 
-function changeSummary(sections: Sections): string {
+function summaryOf(sections: Sections): string {
   const { deletions, repairs, adoptions, restarts, drift, operators, releases, objects, kept } = sections;
   const changed = counts({
     operator: operators.length,
@@ -55,7 +55,7 @@ function judge(sections: Sections, changes: number): Pick<Report, "verdict" | "s
   if (errors.length > 0) return { verdict: "failed", summary: "The preview failed, so this report is incomplete." };
   const warned = warnings.length > 0 ? ` ${counts({ warning: warnings.length })}.` : "";
   if (changes + drift.length === 0) return { verdict: "unchanged", summary: `No changes.${warned}` };
-  return { verdict: "changes", summary: changeSummary(sections) + warned };
+  return { verdict: "changes", summary: summaryOf(sections) + warned };
 }
 
 export function buildReport({ steps, diagnostics, finished }: Preview, statedStack?: string): Report {
@@ -64,7 +64,7 @@ export function buildReport({ steps, diagnostics, finished }: Preview, statedSta
   const failed = !finished || diagnostics.some(({ severity }) => severity === "error");
   const unexplained = failed && !explained ? [entry("errors", undefined, "Pulumi stopped without saying why.")] : [];
   const changes = changesOf(steps);
-  const sections = sorted([...findings, ...unexplained, ...describeChanges(changes, findings)]);
+  const sections = bySection([...findings, ...unexplained, ...describeChanges(changes, findings)]);
   const urn = [...steps, ...diagnostics].find((each) => each.urn)?.urn;
   const stack = urn ? parseUrn(urn).stack : (statedStack ?? null);
   return { stack, ...judge(sections, changes.length), ...sections };

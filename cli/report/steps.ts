@@ -79,14 +79,10 @@ function describeNewcomer(change: Change): Placed[] {
 function describeChange(change: Change, all: Change[], findings: Placed[]): Placed[] {
   const { addon, op, type } = change;
   const [title, task] = [titleOf(change), taskOf(change)];
-  const isTold = (section: Section) =>
-    findings.some((each) => each.section === section && [":", " "].some((end) => each.text.startsWith(title + end)));
+  const isTold = (section: Section, ...starts: string[]) =>
+    findings.some((each) => each.section === section && starts.some((start) => each.text.startsWith(start)));
   // The inspection names an operator that leaves by its CSV, and knows more than the step does.
-  if (
-    task === "Owner" &&
-    findings.some((each) => each.section === "deletions" && each.text.startsWith(`${change.name}.`))
-  )
-    return [];
+  if (task === "Owner" && isTold("deletions", `${change.name}.`)) return [];
   if (op === "delete") return describeRemoval(change, all);
   if (task) return describeTask(change, task);
   if (type.startsWith("pulumi:providers:")) return [];
@@ -99,13 +95,11 @@ function describeChange(change: Change, all: Change[], findings: Placed[]): Plac
       entry("deletions", addon, `${title} is deleted and created again, since ${fields} cannot change in place.`),
     ];
   }
-  if (type === RELEASE) {
-    return isTold("releases") ? [] : [describeRelease(change)];
-  }
+  if (type === RELEASE) return isTold("releases", `${title}:`) ? [] : [describeRelease(change)];
   if (op === "update") return describeUpdate(change);
   if (op !== "create" && op !== "import") return [entry("objects", addon, `${title}: Pulumi's step is "${op}".`)];
   const installs = type.endsWith(":Subscription") && findings.some((each) => each.operator && each.addon === addon);
-  return installs || isTold("adoptions") ? [] : describeNewcomer(change);
+  return installs || isTold("adoptions", `${title}:`, `${title} `) ? [] : describeNewcomer(change);
 }
 
 /** Pulumi's steps come in the order in which they happened to be ready, which would reshuffle a comment. */
