@@ -6,9 +6,9 @@ import type { Look } from "../kube/cluster.ts";
 import { sharedNamespace } from "../kube/namespace.ts";
 import { readWorkloads, workloadsIn } from "./health.ts";
 import { helmRelease, type InstallArgs, releaseTask, uninstallGuard } from "./install.ts";
+import type { ObjectRef } from "./objects.ts";
 import { inspectRelease, type Plan, rendererFor, type Source, sourceOf } from "./plan.ts";
 import { readDeployed, readRelease, readWritten } from "./records.ts";
-import type { ObjectRef } from "./unmarked.ts";
 
 /** Takes the place of the chart's digest. Such a release is retained, so it can leave the state unharmed. */
 const BOOTSTRAPPED = "bootstrap";

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
-import { KeelsonError } from "../common/errors.ts";
+import { KeelsonError, messageOf } from "../common/errors.ts";
 import { isMap, type Values } from "../common/values.ts";
 import { parseDocuments } from "../common/yaml.ts";
 
@@ -52,7 +52,7 @@ function filesOf(path: string): Files {
     const files = new Map(statSync(path).isDirectory() ? directoryFiles(path) : archiveFiles(path));
     if (files.has("Chart.yaml")) return files;
   } catch (error) {
-    throw new KeelsonError(`The chart ${path} cannot be read: ${(error as Error).message}. ${cure}`);
+    throw new KeelsonError(`The chart ${path} cannot be read: ${messageOf(error)}. ${cure}`);
   }
   throw new KeelsonError(`The chart ${path} holds no Chart.yaml. ${cure}`);
 }

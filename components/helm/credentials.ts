@@ -1,4 +1,4 @@
-import { mapLeaves, type Path } from "../common/values.ts";
+import { mapLeaves, type Path, valueAt } from "../common/values.ts";
 
 const SECRET_NAME =
   /passw|passphrase|secret|token|credential|apikey|accesskey|privatekey|licensekey|dockerconfig|(^|tls|ssl|client|encryption)key$|^(pass|pwd|auth|dsn|psk)$/;
@@ -30,10 +30,7 @@ export function credentialPaths(values: unknown): Path[] {
   mapLeaves(values, (leaf, path) => {
     const keys = path.filter((step) => typeof step === "string").map(plain);
     // An environment variable's name stands beside its value.
-    const sibling = path
-      .slice(0, -1)
-      .reduce<unknown>((value, step) => (value as Record<string, unknown>)[step], values);
-    const variable = path.at(-1) === "value" ? (sibling as { name?: unknown }).name : undefined;
+    const variable = path.at(-1) === "value" && valueAt(values, [...path.slice(0, -1), "name"]);
     if (looksSecret(variable ? plain(variable) : (keys.at(-1) ?? ""), keys.at(-2) ?? "", leaf)) paths.push(path);
   });
   return paths;

@@ -11,7 +11,7 @@ const BY_HAND = /^(kubectl|oc$|k9s|Mozilla|node-fetch|dashboard)/;
 const SHORT_LIVED = ["Job", "Pod"];
 
 /** An upgrade is later than the edit, so one edit never causes two. */
-export function isTouchedSince({ metadata }: KubeObject, since: string): boolean {
+function isTouchedSince({ metadata }: KubeObject, since: string): boolean {
   return (metadata.managedFields ?? []).some(({ manager = "", time = "" }) => BY_HAND.test(manager) && time > since);
 }
 

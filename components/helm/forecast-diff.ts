@@ -1,9 +1,10 @@
 // What an upgrade changes in a release's objects. A chart is rendered ahead without the cluster, so what it generates
 // or looks up always differs from Helm's record. Two more renderings tell those fields from real changes.
 import { isDeepStrictEqual } from "node:util";
+import { keyText } from "../common/faults.ts";
 import { isMap, mapLeaves } from "../common/values.ts";
+import { holdsData, objectKey } from "./objects.ts";
 import type { ChartObject } from "./records.ts";
-import { objectKey } from "./unmarked.ts";
 
 export interface Renderings<T = ChartObject[]> {
   /** What Helm's record holds. */
@@ -36,12 +37,6 @@ export interface ReleaseDiff {
   dropped: ChartObject[];
 }
 
-const ORDER = " (order)";
-
-function stepTo(key: string): string {
-  return /^[\w-]+$/.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`;
-}
-
 function namesOf(list: unknown[]): string[] | undefined {
   const names = list.map((item) => (isMap(item) ? item.name : undefined));
   const plain = names.every((name) => typeof name === "string" && /^[\w.-]+$/.test(name));
@@ -50,7 +45,7 @@ function namesOf(list: unknown[]): string[] | undefined {
 
 /** By their step in a path. A list's items go by name where they have one, so that an insertion is one change. */
 function partsOf(value: unknown): Map<string, unknown> | undefined {
-  if (isMap(value)) return new Map(Object.entries(value).map(([key, part]) => [stepTo(key), part ?? undefined]));
+  if (isMap(value)) return new Map(Object.entries(value).map(([key, part]) => [keyText(["", key]), part ?? undefined]));
   if (!Array.isArray(value)) return undefined;
   const names = namesOf(value);
   return new Map(value.map((item, index) => [`[${names?.[index] ?? index}]`, item ?? undefined]));
@@ -99,7 +94,7 @@ function compare(field: Renderings<unknown>, path: string): FieldChange[] {
 
 function compareOrder(order: Renderings<string[]>, path: string): FieldChange[] {
   const { live: before, wanted: after } = order;
-  return isDeepStrictEqual(before, after) ? [] : [{ path: path + ORDER, cause: causeOf(order), before, after }];
+  return isDeepStrictEqual(before, after) ? [] : [{ path: `${path} (order)`, cause: causeOf(order), before, after }];
 }
 
 /** A rendering spells out the release's namespace, and a ConfigMap's empty values, where Helm's record may not. */
@@ -129,10 +124,6 @@ export function diffRelease({ baseline, ...certain }: Renderings, namespace: str
     }
   }
   return diff;
-}
-
-export function holdsData({ kind }: ChartObject): boolean {
-  return kind === "CustomResourceDefinition" || kind === "Namespace";
 }
 
 export function configured({ fields }: ObjectChange): FieldChange[] {

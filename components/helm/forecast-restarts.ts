@@ -30,16 +30,12 @@ function below(prefix: string, { fields }: ObjectChange): FieldChange[] {
 }
 
 function ownPods(change: WorkloadChange): Pod[] {
-  const {
-    wanted: { kind },
-    running: { metadata },
-    pods,
-  } = change;
+  const { wanted, running, pods } = change;
   const isOwn = (pod: Pod) =>
     pod.metadata.ownerReferences?.some(({ uid, name }) =>
-      kind === "Deployment"
-        ? name === `${metadata.name}-${pod.metadata.labels?.["pod-template-hash"]}`
-        : uid === metadata.uid,
+      wanted.kind === "Deployment"
+        ? name === `${running.metadata.name}-${pod.metadata.labels?.["pod-template-hash"]}`
+        : uid === running.metadata.uid,
     );
   const isOver = ({ metadata, status }: Pod) =>
     metadata.deletionTimestamp || /Succeeded|Failed/.test(status?.phase ?? "");

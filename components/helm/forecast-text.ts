@@ -2,8 +2,10 @@
 import { type Finding, notice, refusal } from "../common/findings.ts";
 import { SecretText } from "../common/secret.ts";
 import { mapLeaves, someLeaf, type Values } from "../common/values.ts";
+import { refText } from "../kube/types.ts";
 import { credentialPaths } from "./credentials.ts";
-import { configured, type FieldChange, holdsData, type ObjectChange, type ReleaseDiff } from "./forecast-diff.ts";
+import { configured, type FieldChange, type ObjectChange, type ReleaseDiff } from "./forecast-diff.ts";
+import { holdsData } from "./objects.ts";
 import type { ChartObject, ReleaseRef } from "./records.ts";
 import { sameVersion } from "./takeover.ts";
 
@@ -50,7 +52,7 @@ function changeLine(change: ObjectChange, { release }: Move, confidential: boole
 }
 
 function headline({ release, from, to }: Move): string {
-  const title = `Helm release ${release.namespace}/${release.name}`;
+  const title = `Helm release ${refText(release)}`;
   if (!from) return `${title}: not installed -> ${to.name} ${to.version}`;
   if (from.name !== to.name) return `${title}: ${from.name} ${from.version} -> ${to.name} ${to.version}`;
   return `${title}: ${to.name} ${sameVersion(from.version, to.version) ? "" : `${from.version} -> `}${to.version}`;
@@ -79,7 +81,7 @@ export function describeUpgrade(move: Move, { added, staying, dropped }: Release
 export function judgeDeletions({ release }: Move, deleted: ChartObject[]): Finding[] {
   if (deleted.length === 0) return [];
   const titles = (objects: ChartObject[]) => objects.map((object) => titleOf(object, release)).join(", ");
-  const upgrade = `The upgrade of ${release.namespace}/${release.name}`;
+  const upgrade = `The upgrade of ${refText(release)}`;
   const holders = deleted.filter(holdsData);
   const loss =
     `${upgrade} would delete ${titles(holders)}, with all that is stored there. To keep one, first run: ` +

@@ -3,11 +3,11 @@ import { KeelsonError } from "../common/errors.ts";
 import type { Finding } from "../common/findings.ts";
 import type { Values } from "../common/values.ts";
 import { POD, workloadKind } from "../kube/kinds.ts";
-import type { Ref } from "../kube/types.ts";
 import type { View } from "../kube/view.ts";
 import { configured, diffRelease, type ObjectChange, type ReleaseDiff } from "./forecast-diff.ts";
 import { forecastRestart } from "./forecast-restarts.ts";
 import { describeInstall, describeUpgrade, judgeDeletions, type Move, withoutSecrets } from "./forecast-text.ts";
+import { isKeptByHelm, objectKey, readObject, refOf } from "./objects.ts";
 import {
   type ChartObject,
   type LiveRelease,
@@ -18,7 +18,6 @@ import {
 } from "./records.ts";
 import type { ChartSpec } from "./schema.ts";
 import { sameVersion } from "./takeover.ts";
-import { objectKey } from "./unmarked.ts";
 
 export interface Upcoming {
   release: ReleaseRef;
@@ -29,11 +28,6 @@ export interface Upcoming {
   announced?: ((object: ChartObject) => boolean) | undefined;
   render(chart: ChartSpec, values: Values, attempt?: number): Promise<ChartObject[]>;
 }
-
-const refOf = ({ metadata }: ChartObject, { namespace }: ReleaseRef): Ref => ({
-  name: metadata.name,
-  namespace: metadata.namespace || namespace,
-});
 
 /** The installed chart, where it can still be had. */
 function installedChart({ source }: Upcoming, live: LiveRelease): ChartSpec | undefined {
@@ -61,9 +55,8 @@ async function diffAgainst(upcoming: Upcoming, live: LiveRelease): Promise<Relea
 /** Helm goes by the live object's annotation, not by the chart's. */
 async function deletedAmong(read: View, dropped: ChartObject[], release: ReleaseRef): Promise<ChartObject[]> {
   const doomed = dropped.map(async (object) => {
-    const kind = await read.client.resolveKind(object);
-    const live = kind && (await read.get({ ...kind, metadataOnly: true }, refOf(object, release)));
-    return live && live.metadata.annotations?.["helm.sh/resource-policy"] !== "keep" ? [object] : [];
+    const live = await readObject(read, refOf(object, release.namespace));
+    return live && !isKeptByHelm(live) ? [object] : [];
   });
   return (await Promise.all(doomed)).flat();
 }
@@ -84,7 +77,7 @@ async function restartsOf(read: View, live: LiveRelease, staying: ObjectChange[]
   const foreign = !parseDescription(live.description);
   const findings = staying.map(async (change) => {
     const kind = workloadKind(change.wanted);
-    const running = kind && (await read.get(kind, refOf(change.wanted, live)));
+    const running = kind && (await read.get(kind, refOf(change.wanted, live.namespace)));
     if (!running) return [];
     const query = { namespace: running.metadata.namespace, labels: running.spec.selector.matchLabels };
     const computed = change.fields.some(({ cause }) => cause !== "config");
@@ -101,13 +94,10 @@ async function forecastUpgrade(read: View, upcoming: Upcoming, move: Move, live:
   const { release, announced } = upcoming;
   const isLeftToHelm = (object: ChartObject) => !announced?.(object);
   const diff = await diffAgainst(upcoming, live);
+  const staying = diff.staying.filter(({ wanted }) => isLeftToHelm(wanted));
   const [deleted, restarts] = await Promise.all([
     deletedAmong(read, diff.dropped.filter(isLeftToHelm), release),
-    restartsOf(
-      read,
-      live,
-      diff.staying.filter(({ wanted }) => isLeftToHelm(wanted)),
-    ),
+    restartsOf(read, live, staying),
   ]);
   const dropped = diff.dropped.filter((object) => deleted.includes(object) || !isLeftToHelm(object));
   return [describeUpgrade(move, { ...diff, dropped }), ...judgeDeletions(move, deleted), ...restarts];

@@ -1,8 +1,9 @@
 import { NAMESPACE } from "../kube/kinds.ts";
 import { defineTask } from "../kube/task.ts";
-import type { Reader } from "../kube/types.ts";
+import { type Reader, refText } from "../kube/types.ts";
 import { acting, failed, ready, type Verdict } from "../kube/verdict.ts";
 import type { View } from "../kube/view.ts";
+import { holdsData, isKeptByHelm, type ObjectRef } from "./objects.ts";
 import {
   decodeRecord,
   encodeRecord,
@@ -14,7 +15,7 @@ import {
   recordName,
 } from "./records.ts";
 import { isUnfinished } from "./takeover.ts";
-import { helmMarks, isMarked, type ObjectRef } from "./unmarked.ts";
+import { helmMarks, isMarked } from "./unmarked.ts";
 
 // What must be done to the cluster before Pulumi's Helm release can be installed, upgraded or uninstalled.
 
@@ -71,20 +72,14 @@ async function prepare({ release, orders }: GroundworkInputs, read: View): Promi
     orders.unmarked.map(async (ref) => {
       const kind = await read.client.resolveKind(ref);
       const object = kind && (await read.client.get({ ...kind, metadataOnly: true }, ref));
-      return object && !isMarked(object, release)
-        ? [{ kind, ref, resourceVersion: object.metadata.resourceVersion }]
-        : [];
+      if (!object || isMarked(object, release)) return [];
+      return [{ kind, ref, metadata: { ...helmMarks(release), resourceVersion: object.metadata.resourceVersion } }];
     }),
   );
-  if (found.flat().length === 0) return ready();
-  return acting(`marked existing objects as part of Helm release ${release.namespace}/${release.name}`, (client) =>
-    Promise.all(
-      found
-        .flat()
-        .map(({ kind, ref, resourceVersion }) =>
-          client.patch(kind, ref, { metadata: { ...helmMarks(release), resourceVersion } }),
-        ),
-    ),
+  const patches = found.flat();
+  if (patches.length === 0) return ready();
+  return acting(`marked existing objects as part of Helm release ${refText(release)}`, (client) =>
+    Promise.all(patches.map(({ kind, ref, metadata }) => client.patch(kind, ref, { metadata }))),
   );
 }
 
@@ -101,8 +96,7 @@ export const Groundwork = defineTask<GroundworkInputs>({
 /** What an uninstall would delete that holds users' data. */
 export function dataHolders({ objects }: Pick<LiveRelease, "objects">): string[] {
   return objects
-    .filter(({ kind }) => kind === "CustomResourceDefinition" || kind === "Namespace")
-    .filter(({ metadata }) => metadata.annotations?.["helm.sh/resource-policy"] !== "keep")
+    .filter((object) => holdsData(object) && !isKeptByHelm(object))
     .map(({ kind, metadata }) => `${kind} ${metadata.name}`);
 }
 
@@ -115,7 +109,7 @@ export const UninstallGuard = defineTask<{ release: ReleaseRef; deletesData: boo
     const holders = deletesData ? [] : dataHolders(live);
     if (holders.length === 0) return ready();
     return failed(
-      `uninstalling ${release.namespace}/${release.name} would delete ${holders.join(", ")}, and all that they hold. ` +
+      `uninstalling ${refText(release)} would delete ${holders.join(", ")}, and all that they hold. ` +
         "Keep the entry, set onRemove to delete or to keep, run `pulumi up`, and then remove it.",
     );
   },

@@ -4,18 +4,11 @@ import { judgeRollout } from "../kube/rollout.ts";
 import { defineTask } from "../kube/task.ts";
 import { type Reader, refText } from "../kube/types.ts";
 import { allOf, type Verdict, waiting } from "../kube/verdict.ts";
+import { type ObjectRef, refOf } from "./objects.ts";
 import { type ChartObject, type ReleaseRef, readRelease } from "./records.ts";
-import type { ObjectRef } from "./unmarked.ts";
 
 export function workloadsIn(objects: ChartObject[], namespace: string): ObjectRef[] {
-  return objects
-    .filter((object) => workloadKind(object))
-    .map(({ apiVersion, kind, metadata }) => ({
-      apiVersion,
-      kind,
-      name: metadata.name,
-      namespace: metadata.namespace || namespace,
-    }));
+  return objects.filter((object) => workloadKind(object)).map((object) => refOf(object, namespace));
 }
 
 /** The live workload for each reference; undefined where there is none. */
@@ -36,11 +29,6 @@ export async function judgeWorkloads(read: Reader, refs: ObjectRef[]): Promise<V
     return workload ? judgeRollout(workload) : waiting(`${ref.kind} ${refText(ref)} does not exist`);
   });
   return allOf(verdicts);
-}
-
-export async function explainWorkloads(read: Reader, refs: ObjectRef[]): Promise<string[]> {
-  const workloads = (await readWorkloads(read, refs)).filter((workload) => workload !== undefined);
-  return explainUnready(read, workloads);
 }
 
 interface RolloutInputs {
@@ -64,5 +52,9 @@ export const Rollout = defineTask<RolloutInputs>({
     const refs = await watchedBy(inputs, read);
     return refs ? judgeWorkloads(read, refs) : waiting(`Helm release ${refText(inputs.release)} is not installed`);
   },
-  explain: async (inputs, read) => explainWorkloads(read, (await watchedBy(inputs, read)) ?? []),
+  async explain(inputs, read) {
+    const refs = (await watchedBy(inputs, read)) ?? [];
+    const workloads = (await readWorkloads(read, refs)).filter((workload) => workload !== undefined);
+    return explainUnready(read, workloads);
+  },
 });

@@ -33,15 +33,8 @@ export interface Installed {
   ready: pulumi.Resource;
 }
 
-function chartInputs({
-  path,
-  repo,
-  name = "",
-  version,
-  username,
-  password,
-  caFile,
-}: ChartSpec): k8s.helm.v3.ReleaseArgs {
+function chartInputs(chart: ChartSpec): k8s.helm.v3.ReleaseArgs {
+  const { path, repo, name = "", version, username, password, caFile } = chart;
   // Without the dot, Helm would take a missing `charts/ovn` for chart `ovn` of a repository `charts`.
   if (path !== undefined) return { chart: isAbsolute(path) || /^\.\.?\//.test(path) ? path : `./${path}` };
   const secret = (text: unknown) => (text === undefined ? undefined : pulumi.secret(revealed(text) as string));
@@ -77,7 +70,7 @@ function importOrReinstall(plan: Promise<Plan | undefined>): pulumi.ResourceTran
     const { live, adopting } = found;
     if (!live) return { props, opts: { ...opts, replaceOnChanges: ["description"], deleteBeforeReplace: true } };
     const hideDiffs = adopting && credentialPaths(live.values).length > 0 ? ["values"] : opts.hideDiffs;
-    return { props, opts: { ...opts, import: `${live.namespace}/${live.name}`, hideDiffs } };
+    return { props, opts: { ...opts, import: refText(live), hideDiffs } };
   };
 }
 

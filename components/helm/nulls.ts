@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Finding, refusal } from "../common/findings.ts";
 import { isMap, settingsOf, type Values } from "../common/values.ts";
+import { objectKey } from "./objects.ts";
 import type { ChartObject } from "./records.ts";
-import { objectKey } from "./unmarked.ts";
 
 // To Helm a null removes a chart's default. Pulumi's Kubernetes provider drops nulls on the way, so they can only
 // cancel Keelson's own defaults and earlier layers. One that would have changed the outcome is refused, not lost.

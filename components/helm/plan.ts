@@ -8,12 +8,13 @@ import type { Look } from "../kube/cluster.ts";
 import { newMark } from "../kube/instance.ts";
 import { NAMESPACE, workloadKind } from "../kube/kinds.ts";
 import { checkOwner } from "../kube/ownership.ts";
-import type { Reader } from "../kube/types.ts";
+import { type Reader, refText } from "../kube/types.ts";
 import { localChart } from "./chart.ts";
 import { inspectDrift } from "./drift.ts";
-import { forecastRelease } from "./forecast.ts";
+import { forecastRelease, type Upcoming } from "./forecast.ts";
 import type { GroundworkOrders } from "./groundwork.ts";
 import { judgeNulls, withoutNulls } from "./nulls.ts";
+import { type ObjectRef, objectKey, readObject, refOf } from "./objects.ts";
 import {
   type ChartObject,
   describeRevision,
@@ -26,8 +27,16 @@ import {
 } from "./records.ts";
 import { renderChart } from "./render.ts";
 import { type ChartSpec, type DefaultChart, resolveChart } from "./schema.ts";
-import { isUnfinished, judgeImport, judgeTakeover, judgeUnfinished, onlyTimedOut, sameVersion } from "./takeover.ts";
-import { isMarked, judgeUnmarked, type ObjectRef, objectKey } from "./unmarked.ts";
+import {
+  isUnfinished,
+  judgeImport,
+  judgeTakeover,
+  judgeUnfinished,
+  onlyTimedOut,
+  sameVersion,
+  type Wanted,
+} from "./takeover.ts";
+import { isMarked, judgeUnmarked } from "./unmarked.ts";
 
 export interface ChartArgs {
   release: string;
@@ -85,12 +94,18 @@ export function forcingDescription(scope: Scope, source: Source, live: LiveRelea
 const CERTAIN =
   /specifications of the schema|parse error|failed to pull chart|failed to load chart|requires kubeVersion/;
 
+/** Renders any chart under the release's name, and throws where that fails. */
+function rendererOfAny(scope: Scope, args: ChartArgs): Upcoming["render"] {
+  return (chart, values, attempt) =>
+    renderChart(scope, { ...args, chart, attempt, values: mergeValues(values, args.renderValues) });
+}
+
 /** Renders with the given values; undefined, and a word why, where that cannot be done ahead. */
 export function rendererFor(look: Look, scope: Scope, args: ChartArgs, { chart, name, version }: Source) {
   return async (values: Values, attempt?: number): Promise<ChartObject[] | undefined> => {
     if (someLeaf([values, chart], isDeferred)) return undefined;
     try {
-      return await renderChart(scope, { ...args, chart, attempt, values: mergeValues(values, args.renderValues) });
+      return await rendererOfAny(scope, args)(chart, values, attempt);
     } catch (error) {
       const reason = messageOf(error);
       look.report(
@@ -121,9 +136,7 @@ async function findUnmarked(
   );
   const pairs = await Promise.all(
     candidates.map(async (rendered) => {
-      const kind = await look.client.resolveKind(rendered);
-      const ref = { name: rendered.metadata.name, namespace: rendered.metadata.namespace || args.namespace };
-      const found = kind && (await look.get({ ...kind, metadataOnly: !workloadKind(rendered) }, ref));
+      const found = await readObject(look, refOf(rendered, args.namespace), { metadataOnly: !workloadKind(rendered) });
       return found && !isMarked(found, release) ? [{ rendered, live: found }] : [];
     }),
   );
@@ -137,19 +150,15 @@ async function findUnmarked(
   return holdsHome && !(await look.get(NAMESPACE, home)) ? [...unmarked, home] : unmarked;
 }
 
-async function inspectOwnership(
-  look: Look,
-  scope: Scope,
-  ref: ReleaseRef,
-  wanted: Parameters<typeof judgeTakeover>[1],
-) {
+/** Whether the release is to be adopted. */
+async function inspectOwnership(look: Look, scope: Scope, ref: ReleaseRef, wanted: Wanted): Promise<boolean> {
   const [owner, completed, latest] = await Promise.all([
     readOwner(look, ref),
     readDeployed(look, ref),
     readRelease(look, ref),
   ]);
   const deployed = completed ?? (latest && onlyTimedOut(latest) ? latest : undefined);
-  look.report(...checkOwner(`Helm release ${ref.namespace}/${ref.name}`, owner, scope.owner));
+  look.report(...checkOwner(`Helm release ${refText(ref)}`, owner, scope.owner));
   // A release that was never applied has nothing to preserve, and may be this stack's own failed first try.
   if (owner === scope.owner || !deployed) return false;
   look.report(...judgeTakeover(deployed, wanted), ...judgeImport(deployed));
@@ -173,7 +182,7 @@ async function inspectRevision(look: Look, scope: Scope, live: LiveRelease, sour
   const written = live.status === "deployed" ? parseDescription(live.description) : undefined;
   if (written?.owner !== scope.owner) {
     const found = live.status === "deployed" ? "was changed outside Keelson" : `is ${live.status}`;
-    const message = `Helm release ${live.namespace}/${live.name} ${found} at revision ${live.revision}. It is upgraded to match the config.`;
+    const message = `Helm release ${refText(live)} ${found} at revision ${live.revision}. It is upgraded to match the config.`;
     if (!isUnfinished(live)) look.report(notice("drift", message));
     return NEW;
   }
@@ -205,8 +214,7 @@ export async function inspectRelease(look: Look, scope: Scope, args: ChartArgs, 
   const objects = unchanged ? undefined : await render(values);
   const unmarked = objects ? await findUnmarked(look, args, objects, live) : [];
   if (objects) {
-    const renderAny = (chart: ChartSpec, given: Values, attempt?: number) =>
-      renderChart(scope, { ...args, chart, attempt, values: mergeValues(given, args.renderValues) });
+    const renderAny = rendererOfAny(scope, args);
     const upcoming = { release: ref, source, values, objects, announced: args.announced, render: renderAny };
     look.report(...(await forecastRelease(look, upcoming)));
   }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { stringify } from "yaml";
 import { type Finding, notice, refusal } from "../common/findings.ts";
 import { fromSettings, isMap, mapLeaves, settingsOf, type Values, valueAt } from "../common/values.ts";
+import { refText } from "../kube/types.ts";
 import { credentialPaths } from "./credentials.ts";
 import { type LiveRelease, recordName } from "./records.ts";
 
@@ -30,7 +31,7 @@ export function valuesToKeep(
   return fromSettings([...overridden, ...dropped].filter(({ path }) => !covers(stated, path)));
 }
 
-function withoutCredentials(values: Values): unknown {
+function withSecretReferences(values: Values): unknown {
   const hidden = new Set(credentialPaths(values).map(String));
   return mapLeaves(values, (leaf, path) =>
     hidden.has(String(path)) ? `\${secrets.${path.join("_").replace(/\W/g, "_")}}` : leaf,
@@ -52,7 +53,7 @@ export function sameVersion(a: string | undefined, b: string | undefined): boole
 
 /** What the config states is applied to an adopted release, but nothing that it leaves unsaid may change. */
 export function judgeTakeover(live: LiveRelease, wanted: Wanted): Finding[] {
-  const title = `Helm release ${live.namespace}/${live.name} (${live.chartName} ${live.chartVersion})`;
+  const title = `Helm release ${refText(live)} (${live.chartName} ${live.chartVersion})`;
   const findings = [notice("adopt", `${title} exists and is adopted.`)];
   if (live.chartName !== wanted.chartName) {
     findings.push(
@@ -71,7 +72,7 @@ export function judgeTakeover(live: LiveRelease, wanted: Wanted): Finding[] {
   const values = valuesToKeep(live, defaults, wanted.stated);
   const toAdd = {
     ...(moves && { chart: { version: live.chartVersion } }),
-    ...(Object.keys(values).length > 0 && { values: withoutCredentials(values) }),
+    ...(Object.keys(values).length > 0 && { values: withSecretReferences(values) }),
   };
   if (Object.keys(toAdd).length > 0) {
     const keys = stringify(toAdd, { lineWidth: 0 }).trimEnd().replace(/^/gm, "  ");
@@ -90,7 +91,7 @@ export function judgeImport(live: LiveRelease): Finding[] {
   const paths = credentialPaths(live.values).map((path) => path.join("."));
   if (paths.length === 0) return [];
   const message =
-    `Helm release ${live.namespace}/${live.name} has values that look like credentials: ${paths.join(", ")}. ` +
+    `Helm release ${refText(live)} has values that look like credentials: ${paths.join(", ")}. ` +
     "Adopting it writes them to Pulumi's state in clear, until the same run replaces them with what the config holds. " +
     "Give them as ${secrets.<name>}, and rotate them afterwards if the state backend keeps old versions.";
   return [refusal(message, "adopt-credentials")];

@@ -1,7 +1,7 @@
 import { type Finding, notice, refusal } from "../common/findings.ts";
 import { contains, valueAt } from "../common/values.ts";
 import { workloadKind } from "../kube/kinds.ts";
-import { groupOf, type KubeObject, refText } from "../kube/types.ts";
+import { type KubeObject, refText } from "../kube/types.ts";
 import type { ChartObject, ReleaseRef } from "./records.ts";
 
 // Helm refuses to install over an object that does not bear its marks, and only says so half way through a run.
@@ -9,18 +9,6 @@ import type { ChartObject, ReleaseRef } from "./records.ts";
 const MANAGED_BY = "app.kubernetes.io/managed-by";
 const RELEASE_NAME = "meta.helm.sh/release-name";
 const RELEASE_NAMESPACE = "meta.helm.sh/release-namespace";
-
-export interface ObjectRef {
-  apiVersion: string;
-  kind: string;
-  name: string;
-  namespace?: string | undefined;
-}
-
-/** Names a chart's object whatever its API version, and whether or not it spells out the release's namespace. */
-export function objectKey({ apiVersion, kind, metadata }: ChartObject, namespace: string): string {
-  return `${groupOf(apiVersion)} ${kind} ${metadata.namespace || namespace} ${metadata.name}`;
-}
 
 export function helmMarks({ name, namespace }: ReleaseRef): Pick<KubeObject["metadata"], "labels" | "annotations"> {
   return { labels: { [MANAGED_BY]: "Helm" }, annotations: { [RELEASE_NAME]: name, [RELEASE_NAMESPACE]: namespace } };
