@@ -1,16 +1,9 @@
 import type { Client } from "../../components/kube/client.ts";
 import type { Reader } from "../../components/kube/types.ts";
 import { allOf } from "../../components/kube/verdict.ts";
-import { impliedChecks, judgeCheck } from "../../components/manifests/rules.ts";
-import type { Manifest, ManifestsSpec, ReadyCheck } from "../../components/manifests/schema.ts";
+import { checkOf, impliedChecks, judgeCheck } from "../../components/manifests/rules.ts";
+import type { ManifestsSpec, ReadyCheck } from "../../components/manifests/schema.ts";
 import type { Health } from "./rows.ts";
-
-const existence = ({ apiVersion, kind, metadata: { name, namespace } }: Manifest): ReadyCheck => ({
-  apiVersion,
-  kind,
-  name,
-  namespace,
-});
 
 /** Whether the objects exist and the checks hold. Comparing their fields is a preview's work. */
 export async function manifestsHealth(spec: ManifestsSpec, client: Client, read: Reader): Promise<Health> {
@@ -19,7 +12,7 @@ export async function manifestsHealth(spec: ManifestsSpec, client: Client, read:
     return kind && read.get({ ...kind, metadataOnly }, check);
   };
   const judge = async (check: ReadyCheck) => judgeCheck(check, await look(check, false));
-  const targets = [...spec.objects, ...spec.patches].map(existence);
+  const targets = [...spec.objects, ...spec.patches].map(checkOf);
   const objects = await Promise.all(targets.map((target) => look(target, true)));
   if (targets.length > 0 && objects.every((object) => object === undefined)) {
     return { state: "absent", message: "none of its objects exists" };

@@ -33,20 +33,11 @@ function declareObjects(scope: Scope, objects: Manifest[]): pulumi.Resource[] {
   for (const stage of STAGES) {
     const members = objects.filter((object) => stageOf(object) === stage);
     if (members.length === 0) continue;
-    const dependsOn =
-      stage === "custom"
-        ? [
-            new KeelsonResource(
-              scope,
-              "manifests",
-              "Admission",
-              scope.name,
-              { objects: members },
-              { dependsOn: earlier },
-            ),
-          ]
-        : earlier;
-    earlier = members.map((object) => declareObject(scope, object, dependsOn));
+    if (stage === "custom") {
+      const inputs = { objects: members };
+      earlier = [new KeelsonResource(scope, "manifests", "Admission", scope.name, inputs, { dependsOn: earlier })];
+    }
+    earlier = members.map((object) => declareObject(scope, object, earlier));
   }
   return earlier;
 }

@@ -4,23 +4,14 @@ import { ApiError, hasStatus } from "../kube/client.ts";
 import { explainWorkload } from "../kube/explain.ts";
 import { type Workload, workloadKind } from "../kube/kinds.ts";
 import { defineTask } from "../kube/task.ts";
-import { type Kind, type KubeObject, type Ref, refText } from "../kube/types.ts";
+import { type Kind, type KubeObject, refText } from "../kube/types.ts";
 import { acting, allOf, failed, ready, type Verdict, waiting } from "../kube/verdict.ts";
 import type { View } from "../kube/view.ts";
-import { judgeCheck } from "./rules.ts";
+import { checkOf, judgeCheck } from "./rules.ts";
 import type { Manifest, ReadyCheck } from "./schema.ts";
 
-type Target = Ref & { apiVersion?: string | undefined; kind: string };
-
-const targetOf = ({ apiVersion, kind, metadata }: Manifest): Target => ({
-  apiVersion,
-  kind,
-  name: metadata.name,
-  namespace: metadata.namespace,
-});
-
 /** Judges an object once its kind is served. */
-async function withKind(read: View, target: Target, judge: (kind: Kind) => Promise<Verdict>): Promise<Verdict> {
+async function withKind(read: View, target: ReadyCheck, judge: (kind: Kind) => Promise<Verdict>): Promise<Verdict> {
   const kind = await read.client.resolveKind(target);
   if (!kind) {
     const name = [target.apiVersion, target.kind].filter(Boolean).join(" ");
@@ -30,6 +21,16 @@ async function withKind(read: View, target: Target, judge: (kind: Kind) => Promi
   }
   if (kind.namespaced && !target.namespace) return failed(`${target.kind} ${target.name} needs a namespace. Add one.`);
   return judge(kind);
+}
+
+async function judgeEach<T>(items: T[], judge: (item: T, index: number) => Promise<Verdict>): Promise<Verdict> {
+  return allOf(await Promise.all(items.map(judge)));
+}
+
+function judgeChecks(read: View, checks: ReadyCheck[], reading: Pick<Kind, "metadataOnly"> = {}): Promise<Verdict> {
+  return judgeEach(checks, (check) =>
+    withKind(read, check, async (kind) => judgeCheck(check, await read.get({ ...kind, ...reading }, check))),
+  );
 }
 
 async function tryAdmission(read: View, kind: Kind, object: Manifest): Promise<Verdict> {
@@ -46,19 +47,9 @@ async function tryAdmission(read: View, kind: Kind, object: Manifest): Promise<V
 /** Waits until the API server, and every webhook that it calls, answers for these custom resources. */
 export const Admission = defineTask<{ objects: Manifest[] }>({
   mustFinish: true,
-  judge: async ({ objects }, read) =>
-    allOf(
-      await Promise.all(
-        objects.map((object) => withKind(read, targetOf(object), (kind) => tryAdmission(read, kind, object))),
-      ),
-    ),
-  async glance({ objects }, read) {
-    const exists = (target: Target) =>
-      withKind(read, target, async (kind) =>
-        judgeCheck(target, await read.get({ ...kind, metadataOnly: true }, target)),
-      );
-    return allOf(await Promise.all(objects.map(targetOf).map(exists)));
-  },
+  judge: ({ objects }, read) =>
+    judgeEach(objects, (object) => withKind(read, checkOf(object), (kind) => tryAdmission(read, kind, object))),
+  glance: ({ objects }, read) => judgeChecks(read, objects.map(checkOf), { metadataOnly: true }),
 });
 
 function withoutBookkeeping({ metadata, ...rest }: KubeObject): unknown {
@@ -86,29 +77,18 @@ async function judgePatch(read: View, kind: Kind, patch: Manifest, fieldManager:
 
 /** Sets fields on objects that someone else creates. The fields stay when the patch leaves the stack. */
 export const Patches = defineTask<{ patches: Manifest[]; manager: string }>({
-  judge: async ({ patches, manager }, read) =>
-    allOf(
-      await Promise.all(
-        // A manager each: a second apply by the same one would withdraw the fields of the first.
-        patches.map((patch, index) => {
-          const earlier = patches
-            .slice(0, index)
-            .filter((other) => isDeepStrictEqual(targetOf(other), targetOf(patch)));
-          return withKind(read, targetOf(patch), (kind) =>
-            judgePatch(read, kind, patch, `${manager}/${earlier.length}`),
-          );
-        }),
-      ),
-    ),
+  judge: ({ patches, manager }, read) =>
+    judgeEach(patches, (patch, index) => {
+      const target = checkOf(patch);
+      // A manager each: a second apply by the same one would withdraw the fields of the first.
+      const earlier = patches.slice(0, index).filter((other) => isDeepStrictEqual(checkOf(other), target));
+      return withKind(read, target, (kind) => judgePatch(read, kind, patch, `${manager}/${earlier.length}`));
+    }),
 });
 
 export const Ready = defineTask<{ checks: ReadyCheck[] }>({
-  judge: async ({ checks }, read) =>
-    allOf(
-      await Promise.all(
-        checks.map((check) => withKind(read, check, async (kind) => judgeCheck(check, await read.get(kind, check)))),
-      ),
-    ),
+  judge: ({ checks }, read) => judgeChecks(read, checks),
+  // It goes by the check, not by the rollout: a workload may meet its condition while some of its pods are down.
   async explain({ checks }, read) {
     const lines = checks.map(async (check) => {
       const kind = await read.client.resolveKind(check);

@@ -23,6 +23,11 @@ export function applicable({ status: _status, metadata, ...rest }: Manifest): Ma
   return { ...rest, metadata: { ...stated, name: metadata.name } };
 }
 
+/** The check that names this object, and asks nothing more of it. */
+export function checkOf({ apiVersion, kind, metadata: { name, namespace } }: Manifest): ReadyCheck {
+  return { apiVersion, kind, name, namespace };
+}
+
 /** Workloads must roll out, Jobs complete and CRDs be established, whatever other checks are stated. */
 export function impliedChecks(objects: Manifest[]): ReadyCheck[] {
   return objects.flatMap(({ apiVersion, kind, metadata: { name, namespace }, spec }): ReadyCheck[] => {
