@@ -2,7 +2,7 @@ import type { Surveyed } from "../components/common/survey.ts";
 import { refText } from "../components/kube/types.ts";
 import { uniqueName } from "./import/names.ts";
 
-const releaseOf = ({ release }: Surveyed): string | undefined => release && refText(release);
+export const releaseOf = ({ release }: Surveyed): string | undefined => release && refText(release);
 
 /** The namespace that an add-on runs in, where it has one. */
 export function namespaceOf({ release, config }: Surveyed): string | undefined {

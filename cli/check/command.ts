@@ -56,11 +56,12 @@ A stack's name will do for its file. With neither, every stack of the project is
   },
   async run(flags, stacks) {
     const outcomes = filesToCheck(stacks, flags.project).map((file) => check(file, flags.project));
+    const ok = outcomes.every(({ read }) => read);
     const text = flags.print ? await import("../stack-text.ts") : undefined;
     const configOf = ({ read }: Outcome) => read && text?.asConfig(read.settings);
     if (flags.json) {
       const stacks = outcomes.map((outcome) => ({ ...jsonOf(outcome), config: configOf(outcome) }));
-      printJson({ ok: outcomes.every(({ read }) => read), stacks });
+      printJson({ ok, stacks });
     } else {
       for (const outcome of outcomes) {
         const config = configOf(outcome);
@@ -68,6 +69,6 @@ A stack's name will do for its file. With neither, every stack of the project is
         (text || !outcome.read ? console.error : print)(linesOf(outcome).join("\n"));
       }
     }
-    return outcomes.every(({ read }) => read) ? EXIT.ok : EXIT.failure;
+    return ok ? EXIT.ok : EXIT.failure;
   },
 });

@@ -1,6 +1,6 @@
 import { KeelsonError } from "../../components/common/errors.ts";
 import { connect } from "../../components/kube/client.ts";
-import { identify } from "../../components/kube/identity.ts";
+import { identify, wrongCluster } from "../../components/kube/identity.ts";
 import { Snapshot } from "../../components/kube/snapshot.ts";
 import { defineCommand, EXIT, JSON_OPTION, oneLine, print, printJson, table } from "../command.ts";
 import { readStackFile } from "../stack-file.ts";
@@ -28,11 +28,8 @@ With a stack it also shows what the stack asks for and the cluster lacks. The ex
     const { connection, stackFile } = targetOf(flags, operands);
     const stack = stackFile === undefined ? undefined : readStackFile(stackFile, flags.project).stack;
     const cluster = await identify(connection);
-    if (stack?.clusterId !== undefined && stack.clusterId !== cluster.id) {
-      throw new KeelsonError(
-        `Wrong cluster: ${cluster.title} is ${cluster.id}, but keelson:clusterId names ${stack.clusterId}. Correct the context.`,
-      );
-    }
+    const problem = wrongCluster(cluster, undefined, stack?.clusterId);
+    if (problem) throw new KeelsonError(problem);
     const client = await connect(connection);
     const read = new Snapshot(client);
     const manifests = (stack?.addons ?? []).filter((addon) => addon.section === "manifests");

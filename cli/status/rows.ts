@@ -1,6 +1,6 @@
 import type { Surveyed } from "../../components/common/survey.ts";
 import type { Addon, Section } from "../../components/stack/schema.ts";
-import { clusterNameOf, distinct, namespaceOf } from "../running.ts";
+import { clusterNameOf, distinct, namespaceOf, releaseOf } from "../running.ts";
 
 export interface Health {
   state: "ready" | "not ready" | "absent";
@@ -50,9 +50,7 @@ export function stackRows(addons: Addon[], surveyed: Surveyed[], manifests: Map<
     return { ...row, name: addon.name, inStack: true };
   });
   const identity = (each: Surveyed): string =>
-    each.release
-      ? JSON.stringify([each.release.namespace, each.release.name])
-      : `${each.section} ${namespaceOf(each)} ${clusterNameOf(each)}`;
+    releaseOf(each) ?? `${each.section} ${namespaceOf(each)} ${clusterNameOf(each)}`;
   const matched = new Set(matches.flatMap(({ found }) => (found ? [identity(found)] : [])));
   const others = distinct(surveyed).filter((each) => !matched.has(identity(each)));
   return [...own, ...others.map((each) => ({ ...rowOf(each), inStack: false }))];

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { placeText } from "../../../components/common/faults.ts";
-import { isMap, type Values } from "../../../components/common/values.ts";
+import { isMap } from "../../../components/common/values.ts";
 import { helmDialect } from "../../../components/common/yaml-scalars.ts";
 import { literal, type Note } from "../output.ts";
 import { Plain, Sealed, VAULT, Verbatim } from "./files.ts";
@@ -14,7 +14,7 @@ const MOST_REFERRED = 500_000;
 
 const isText = (value: unknown): boolean => typeof value === "string" || value instanceof String;
 const isEmpty = (value: unknown): boolean =>
-  value === undefined || value === null || String(isText(value) ? value : 0) === "";
+  value === undefined || value === null || (isText(value) && String(value) === "");
 const hasJinja = (value: unknown): boolean =>
   isText(value) && !(value instanceof Verbatim) && JINJA.test(String(value));
 const where = ({ place }: Found): string => (place ? placeText({ file: place.file, line: place.line ?? 1 }) : "");
@@ -64,7 +64,7 @@ export class Variables {
         `is left out for the different value at ${where(chosen as Found)}; see that this is the right one`,
       );
     }
-    return chosen && this.followed(chosen);
+    return chosen && this.#followed(chosen);
   }
 
   /** What `{{ a.b }}` stands for, if the files given leave no doubt of it. */
@@ -81,12 +81,12 @@ export class Variables {
   }
 
   /** `found`, or what it refers to when it is nothing but a reference. */
-  followed(found: Found, hops = 0): Found {
+  #followed(found: Found, hops = 0): Found {
     const [match] = hasJinja(found.value) && hops < MOST_HOPS ? String(found.value).matchAll(REFERENCE) : [];
     const target = match?.[0] === String(found.value) ? this.#target(match[1] ?? "") : undefined;
     if (!target || target.path.every((step, index) => step === found.path[index])) return found;
     this.note(found, `${match?.[0]} is filled in from ${where(target)}`);
-    return this.followed(target, hops + 1);
+    return this.#followed(target, hops + 1);
   }
 
   /** A reference to a variable or a secret that is not defined, so that the stack cannot run with the gap in it. */
@@ -128,7 +128,7 @@ export class Variables {
 
   /** Text exactly as it was written. Undefined when it is absent, null or empty. */
   text(given: Found | undefined, table: "vars" | "secrets" = "vars"): string | undefined {
-    const found = given && this.followed(given);
+    const found = given && this.#followed(given);
     if (!found || isEmpty(found.value)) return undefined;
     const filled = this.#filled(found);
     if (filled !== undefined) return literal(filled);
@@ -149,7 +149,7 @@ export class Variables {
 
   /** A list or a map, or else nothing, with a note unless it is simply empty. */
   container(given: Found | undefined, shape: "list" | "map"): Found | undefined {
-    const found = given && this.followed(given);
+    const found = given && this.#followed(given);
     if (!found || isEmpty(found.value)) return undefined;
     if (shape === "list" ? Array.isArray(found.value) : isMap(found.value)) return found;
     return this.note(found, `${this.obstacle(found) ?? `is not a ${shape}`}, so it is not carried over`);
@@ -157,7 +157,7 @@ export class Variables {
 
   /** A list or a map of texts. One that cannot be read leaves a gap. */
   texts(given: Found): unknown {
-    const found = this.followed(given);
+    const found = this.#followed(given);
     const entries = found.children().map((child) => [child.key, this.text(child) ?? ""] as const);
     if (!(Array.isArray(found.value) || isMap(found.value))) return this.text(found);
     if (entries.length === 0) return undefined;
@@ -166,13 +166,11 @@ export class Variables {
 
   /** Free-form data, with the types that Ansible gives it. */
   data(given: Found, depth = 0): unknown {
-    const found = depth < 50 ? this.followed(given) : given;
+    const found = depth < 50 ? this.#followed(given) : given;
     const { value } = found;
     if (Array.isArray(value)) return found.children().map((child) => this.data(child, depth + 1));
     if (isMap(value))
-      return Object.fromEntries(
-        found.children().map((child) => [literal(child.key), this.data(child, depth + 1)]),
-      ) as Values;
+      return Object.fromEntries(found.children().map((child) => [literal(child.key), this.data(child, depth + 1)]));
     if (value instanceof Plain && !hasJinja(value)) return this.#typed(found);
     return value === null ? null : (this.text(found, "secrets") ?? "");
   }

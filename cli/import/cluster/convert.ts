@@ -1,6 +1,6 @@
 import { keyText } from "../../../components/common/faults.ts";
 import type { Surveyed } from "../../../components/common/survey.ts";
-import { isMap, mapLeaves, mergeValues, type Path, type Values } from "../../../components/common/values.ts";
+import { fromSettings, isMap, mapLeaves, type Path, type Values } from "../../../components/common/values.ts";
 import { credentialPaths } from "../../../components/helm/credentials.ts";
 import { mapEncrypted } from "../../../components/stack/raw.ts";
 import { pathOf, prefixed } from "../../../components/stack/schema.ts";
@@ -77,7 +77,7 @@ export function importSurveyed(surveyed: Surveyed[], sources: ChartSources): Imp
     if (!addon.health.ready)
       draft.notes.push(`is not ready, so the first pulumi up would wait for it: ${addon.health.message}`);
     notes.push(...draft.notes.map((message) => ({ subject, message })));
-    return path.reduceRight<Values>((inner, key) => ({ [key]: inner }), draft.config);
+    return { path: path.map(String), value: draft.config };
   });
-  return { settings: mergeValues(...entries), notes };
+  return { settings: fromSettings(entries), notes };
 }
