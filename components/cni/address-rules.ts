@@ -16,7 +16,7 @@ export interface AddressPlan {
   nodeFamilies: Family[];
 }
 
-export interface NodeAddresses {
+interface NodeAddresses {
   name: string;
   addresses: Cidr[];
   podCidrs: Cidr[];
@@ -39,7 +39,7 @@ interface Fault {
 const NODE_MASK = { 4: 24, 6: 64 } as const;
 
 /** Refuses, unless the cluster already runs that way and the run would not change it. */
-export function guarded({ guard, message, live }: Fault): Finding {
+export function refusalUnlessLive({ guard, message, live }: Fault): Finding {
   return live ? warning(`Already so, and left as it is (${guard}): ${message}`) : refusal(message, guard);
 }
 
@@ -129,5 +129,5 @@ function familyFaults(family: Family, plan: AddressPlan, cluster: ClusterAddress
 }
 
 export function addressFindings(plan: AddressPlan, cluster: ClusterAddresses, live?: AddressPlan): Finding[] {
-  return FAMILIES.flatMap((family) => familyFaults(family, plan, cluster, live)).map(guarded);
+  return FAMILIES.flatMap((family) => familyFaults(family, plan, cluster, live)).map(refusalUnlessLive);
 }

@@ -33,7 +33,7 @@ export function fixedPools(owner: string, live: Pool[], wanted: Pool[], sizeKey:
   return [...dropped, ...resized];
 }
 
-export interface Versions {
+interface Versions {
   plugin: Plugin;
   wanted: string | undefined;
   live: string | undefined;

@@ -13,7 +13,7 @@ export interface Cidr {
 }
 
 export const FAMILIES: readonly Family[] = [4, 6];
-export const BITS = { 4: 32, 6: 128 } as const;
+const BITS = { 4: 32, 6: 128 } as const;
 
 function toText(value: bigint, family: Family): string {
   const bytes = Buffer.from(value.toString(16).padStart(BITS[family] / 4, "0"), "hex");

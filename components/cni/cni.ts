@@ -8,8 +8,6 @@ import { Cilium } from "./cilium/cilium.ts";
 import { Flannel } from "./flannel/flannel.ts";
 import { cniSchema, type Plugin } from "./schema.ts";
 
-export type { CniArgs };
-
 const KEY = "keelson:cni";
 const CHILDREN = { cilium: Cilium, calico: Calico, flannel: Flannel };
 

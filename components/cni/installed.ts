@@ -2,7 +2,7 @@
 import { type Finding, refusal } from "../common/findings.ts";
 import type { Node, Workload } from "../kube/kinds.ts";
 import { type KubeObject, type Ref, refText } from "../kube/types.ts";
-import { guarded } from "./address-rules.ts";
+import { refusalUnlessLive } from "./address-rules.ts";
 import { PLUGIN_DEFAULTS, PLUGINS, type Plugin } from "./schema.ts";
 import { asKeys } from "./words.ts";
 
@@ -99,11 +99,11 @@ export function rivalFindings(installed: Installed[], plugin: Plugin, release: R
         const message =
           `This stack installed ${found}, and plugin is now ${plugin}. ${harm} ` +
           `Set plugin back to ${rival.cni}, or migrate node by node by ${plugin}'s own guide.`;
-        return guarded({ guard: "plugin-change", message, live });
+        return refusalUnlessLive({ guard: "plugin-change", message, live });
       }
       const orKeep = rival.home && !live ? `, or set plugin to ${rival.cni} to take it over` : "";
       const message = `The cluster runs ${found} as well as this stack's ${plugin}. ${harm} Remove it${orKeep}.`;
       const before = `The cluster already runs ${found}. ${harm} Remove it before installing ${plugin}${orKeep}.`;
-      return guarded({ guard: "second-cni", message: live ? message : before, live });
+      return refusalUnlessLive({ guard: "second-cni", message: live ? message : before, live });
     });
 }

@@ -7,7 +7,7 @@ import { specFaults } from "./schema-faults.ts";
 export const PLUGINS = ["cilium", "calico", "flannel"] as const;
 export type Plugin = (typeof PLUGINS)[number];
 
-export const CNI_GUARDS = [
+const CNI_GUARDS = [
   "second-cni",
   "plugin-change",
   "cidr-overlap",

@@ -3,14 +3,14 @@ import { mergeValues, type Values, valueAt } from "../common/values.ts";
 import { type LiveRelease, readRelease } from "../helm/records.ts";
 import { releaseHealth } from "../helm/survey.ts";
 import { valuesToKeep } from "../helm/takeover.ts";
-import { CONFIG_MAP, DAEMON_SET } from "../kube/kinds.ts";
 import type { Reader, Ref } from "../kube/types.ts";
-import type { Verdict } from "../kube/verdict.ts";
+import { ready, type Verdict } from "../kube/verdict.ts";
 import { CALICO_AGENT } from "./calico/kinds.ts";
 import { absentComponents, judgeLiveCalico, readCalico } from "./calico/live.ts";
 import { keysForPools } from "./calico/pools.ts";
 import { versionOfImage } from "./change-rules.ts";
-import { CILIUM_AGENT, CILIUM_CONFIG, liveCiliumPlan } from "./cilium/rules.ts";
+import { readCilium } from "./cilium/live.ts";
+import { CILIUM_AGENT, liveCiliumPlan } from "./cilium/rules.ts";
 import { readFlannel } from "./flannel/live.ts";
 import { FLANNEL_AGENT, FLANNEL_DEFAULTS, liveFlannelValues } from "./flannel/rules.ts";
 import { isPlugin } from "./installed.ts";
@@ -31,18 +31,14 @@ interface Running {
 type Surveyor = (read: Reader, namespace: string, release: LiveRelease | undefined) => Promise<Running>;
 
 const cilium: Surveyor = async (read, namespace, release) => {
-  const agents = { namespace, name: CILIUM_AGENT };
-  const [daemonSet, config] = await Promise.all([
-    read.get(DAEMON_SET, agents),
-    read.get(CONFIG_MAP, { namespace, name: CILIUM_CONFIG }),
-  ]);
-  const { ipam, pools } = liveCiliumPlan(config?.data ?? {});
+  const { config = {}, version } = await readCilium(read, namespace);
+  const { ipam, pools } = liveCiliumPlan(config);
   const typed = ipam === "kubernetes" || ipam === "cluster-pool" ? { ipam } : { values: { ipam: { mode: ipam } } };
   const podCidr = pools.map(({ range }) => range.text);
   return {
     keys: mergeValues(typed, { podCidr: podCidr.length > 1 ? podCidr : podCidr[0], values: release?.values }),
-    agents,
-    version: versionOfImage(daemonSet?.spec.template.spec.containers[0]?.image)?.replace(/^v/, ""),
+    agents: { namespace, name: CILIUM_AGENT },
+    version,
     notes: release ? [] : ["Helm has no record of this Cilium: add the values that it was rendered with."],
   };
 };
@@ -74,12 +70,9 @@ const calico: Surveyor = async (read, _namespace, release) => {
 async function healthOf(read: Reader, running: Running, release?: LiveRelease): Promise<Surveyed["health"]> {
   const helm = release && (await releaseHealth(read, release));
   if (helm?.ready === false) return helm;
-  const behind = [running.verdict, await judgeNetwork(read, running.agents)].find(
-    (verdict) => verdict && verdict.state !== "ready",
-  );
-  return behind && behind.state !== "ready"
-    ? { ready: false, message: behind.message }
-    : { ready: true, message: "rolled out" };
+  const verdicts = [running.verdict ?? ready(), await judgeNetwork(read, running.agents)];
+  const behind = verdicts.find((verdict) => verdict.state !== "ready");
+  return behind ? { ready: false, message: behind.message } : { ready: true, message: "rolled out" };
 }
 
 async function survey(read: Reader, plugin: Plugin, namespace: string, name: string): Promise<Surveyed> {

@@ -4,7 +4,7 @@ import { fromSettings, isMap, revealed, type Values, valueAt } from "../common/v
 import { FAMILIES, type Family, ofFamily, parseCidrs, texts } from "./cidr.ts";
 import type { CniSpec } from "./schema.ts";
 
-export interface TypedSetting {
+interface TypedSetting {
   key: keyof CniSpec;
   path: string[];
   value: unknown;

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { crdChartFor } from "../../components/cni/calico/crd-source.ts";
-import { installationPatch, judgeCalico, unmet } from "../../components/cni/calico/status-rules.ts";
+import { installationPatch, unmet } from "../../components/cni/calico/installation-rules.ts";
+import { judgeCalico } from "../../components/cni/calico/status-rules.ts";
 
 const holding = (type, more = {}) => ({ type, status: "True", observedGeneration: 2, ...more });
 const installation = (...conditions) => ({

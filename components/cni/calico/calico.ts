@@ -1,22 +1,15 @@
 import * as pulumi from "@pulumi/pulumi";
 import { KeelsonResource } from "../../common/dynamic.ts";
 import type { Scope } from "../../common/scope.ts";
-import { isMap, type Values, valueAt } from "../../common/values.ts";
+import { valueAt } from "../../common/values.ts";
 import { installChart } from "../../helm/install.ts";
-import { type Target, targetOf } from "../inspect.ts";
 import type { PluginParts } from "../plugin.ts";
 import type { CniSpec } from "../schema.ts";
+import { type Target, targetOf } from "../target.ts";
 import { inspectCalico } from "./inspect.ts";
+import { statedSpec } from "./installation-rules.ts";
 import { CALICO_AGENT, DEFAULT } from "./kinds.ts";
 import { calicoValues } from "./pools.ts";
-
-/** The part of the Installation's spec that the config states, and that the chart passes on as it is. */
-function statedSpec({ installation, imagePullSecrets }: Values): Values {
-  const rewritten = ["enabled", ...(imagePullSecrets ? ["imagePullSecrets"] : [])];
-  return Object.fromEntries(
-    Object.entries(isMap(installation) ? installation : {}).filter(([key]) => !rewritten.includes(key)),
-  );
-}
 
 /** A released chart bears the version of the Calico that its operator installs. */
 function expectedVersion({ source, args }: Target): string | undefined {
@@ -36,10 +29,7 @@ export class Calico extends pulumi.ComponentResource {
 
     const packed = scope.inspect((look) => inspectCalico(look, target));
     const crds = task("CalicoCrds", { packed }, { hideDiffs: ["packed"] });
-    const { version, revision, release, ready } = installChart(scope, {
-      ...target.args,
-      dependsOn: [crds],
-    });
+    const { version, revision, release, ready } = installChart(scope, { ...target.args, dependsOn: [crds] });
     const teardown = task("CalicoTeardown", {}, { dependsOn: [release] });
     const awaited = { stated: statedSpec(target.args.values), version: expectedVersion(target), revision };
     const running = task("CalicoWait", awaited, { dependsOn: [teardown, ready] });

@@ -8,16 +8,17 @@ import type { ChartSpec } from "../../helm/schema.ts";
 import type { Look } from "../../kube/cluster.ts";
 import type { Crd } from "../../kube/kinds.ts";
 import { fixedPools } from "../change-rules.ts";
-import { areKnown, effectiveValues, inspectNetwork, type Target } from "../inspect.ts";
+import { inspectNetwork } from "../inspect.ts";
 import { readKubeadmSubnet } from "../observe.ts";
+import { areKnown, effectiveValues, type Target } from "../target.ts";
 import { CALICO_POOLS } from "../typed-keys.ts";
 import { asKeys } from "../words.ts";
 import { crdChartFor } from "./crd-source.ts";
 import { packCrds } from "./crds.ts";
+import { unmet } from "./installation-rules.ts";
 import { CALICO_AGENT, INSTALLATION } from "./kinds.ts";
 import { absentComponents, type LiveCalico, readCalico } from "./live.ts";
 import { calicoPlan, calicoPools, changedByDefaults, outsideKubeadmSubnet, poolsOf } from "./pools.ts";
-import { unmet } from "./status-rules.ts";
 
 async function crdsIn({ scope, args }: Target, chart: ChartSpec): Promise<Crd[]> {
   const title = chart.path ?? `${chart.name} ${chart.version}`;
@@ -77,13 +78,6 @@ export async function inspectCalico(look: Look, target: Target): Promise<string>
     poolsOf([spec]).map(({ range }) => ({ range, what: `IPPool ${metadata.name},` })),
   );
   const runningVersion = live.installation?.status?.calicoVersion;
-  await inspectNetwork(look, target, {
-    plan,
-    livePlan,
-    release,
-    runningVersion,
-    agents: CALICO_AGENT,
-    taken,
-  });
+  await inspectNetwork(look, target, { plan, livePlan, release, runningVersion, agents: CALICO_AGENT, taken });
   return packCrds(crds);
 }

@@ -8,7 +8,7 @@ import { type CniSpec, DEFAULTS } from "../schema.ts";
 import { blockSizeFor, CALICO_POOLS, poolsInValues } from "../typed-keys.ts";
 import { asKeys, some } from "../words.ts";
 
-export const familyOf = (pool: Values): Family => parseCidr(revealed(pool.cidr))?.family ?? 4;
+const familyOf = (pool: Values): Family => parseCidr(revealed(pool.cidr))?.family ?? 4;
 export const sameRange = (a: Values, b: Values): boolean => parseCidr(a.cidr)?.text === parseCidr(b.cidr)?.text;
 
 /** What the operator fills in. A pool's name is left to it too: it reuses the name of the live pool. */

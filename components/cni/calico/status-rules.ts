@@ -1,17 +1,13 @@
 // Whether Calico is ready. The chart holds only the operator, so Helm's view says nothing about the network.
-import { isDeepStrictEqual } from "node:util";
-import { isMap, type Values, valueAt } from "../../common/values.ts";
 import { sameVersion } from "../../helm/takeover.ts";
 import type { Condition } from "../../kube/types.ts";
 import { failed, ready, type Verdict, waiting } from "../../kube/verdict.ts";
-import { CALICO_POOLS } from "../typed-keys.ts";
 import type { TigeraObject } from "./kinds.ts";
-import { sameRange } from "./pools.ts";
 
 /** The operator reports faults that it gets over while it starts. */
 const INVALID_GRACE_MS = 20_000;
 
-export interface Report {
+interface Report {
   /** Such as "TigeraStatus ippools". */
   subject: string;
   object: TigeraObject | undefined;
@@ -48,27 +44,4 @@ export function judgeCalico(installation: TigeraObject, statuses: Report[], vers
   return version === undefined || sameVersion(running ?? "", version)
     ? ready()
     : waiting(`Installation default reports Calico ${running ?? "of no version yet"}, not ${version}`);
-}
-
-const isEmpty = (value: unknown): boolean =>
-  value === undefined || value === null || value === "" || (Array.isArray(value) && value.length === 0);
-
-/** The paths at which the live value lacks what is stated. What the operator added to it does not count. */
-export function unmet(stated: unknown, live: unknown, path = "spec"): string[] {
-  if (isMap(stated))
-    return Object.entries(stated).flatMap(([key, value]) => unmet(value, valueAt(live, [key]), `${path}.${key}`));
-  // The operator answers an empty setting with its default.
-  if (isEmpty(stated)) return [];
-  if (Array.isArray(stated) && Array.isArray(live) && stated.length === live.length)
-    return stated.flatMap((item, index) => unmet(item, live[index], `${path}[${index}]`));
-  const completed = path === "spec.registry" && live === `${stated}/`;
-  return completed || isDeepStrictEqual(stated, live) ? [] : [path];
-}
-
-/** A merge patch replaces a list whole, so each pool takes along what the operator filled in. */
-export function installationPatch(stated: Values, live: Values): Values {
-  const [wanted, running] = [stated, live].map((spec) => valueAt(spec, CALICO_POOLS.slice(1)));
-  if (!Array.isArray(wanted) || !Array.isArray(running)) return stated;
-  const ipPools = wanted.map((pool) => ({ ...running.find((other) => sameRange(pool, other)), ...pool }));
-  return { ...stated, calicoNetwork: { ...(stated.calicoNetwork as Values), ipPools } };
 }

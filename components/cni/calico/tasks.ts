@@ -4,9 +4,9 @@ import { DAEMON_SET, DEPLOYMENT } from "../../kube/kinds.ts";
 import { defineTask } from "../../kube/task.ts";
 import { acting, failed, ready, waiting } from "../../kube/verdict.ts";
 import { some } from "../words.ts";
+import { installationPatch, unmet } from "./installation-rules.ts";
 import { CALICO_AGENT, COMPONENTS, DEFAULT, INSTALLATION } from "./kinds.ts";
 import { judgeLiveCalico } from "./live.ts";
-import { installationPatch, unmet } from "./status-rules.ts";
 
 const NAMESPACES = [CALICO_AGENT.namespace, "calico-apiserver"];
 

@@ -2,9 +2,9 @@ import * as pulumi from "@pulumi/pulumi";
 import { KeelsonResource } from "../../common/dynamic.ts";
 import type { Scope } from "../../common/scope.ts";
 import { installChart } from "../../helm/install.ts";
-import { effectiveValues, targetOf } from "../inspect.ts";
 import type { PluginParts } from "../plugin.ts";
 import { type CniSpec, DEFAULTS } from "../schema.ts";
+import { effectiveValues, targetOf } from "../target.ts";
 import { chartMakesSecret, HUBBLE_SECRET } from "./hubble-rules.ts";
 import { type CiliumFindings, inspectCilium } from "./inspect.ts";
 import { CILIUM_AGENT } from "./rules.ts";
@@ -33,19 +33,9 @@ export class Cilium extends pulumi.ComponentResource {
 
     const mode = spec.hubbleSecretRepair ?? DEFAULTS.hubbleSecretRepair;
     const repairs = mode !== "off" && chartMakesSecret(effectiveValues(target, {}));
+    const secretName = `${namespace}/${HUBBLE_SECRET}`;
     const hubbleTask = (kind: string, inputs: object, dependsOn: pulumi.Resource[]) =>
-      repairs
-        ? [
-            new KeelsonResource(
-              scope,
-              "cni",
-              kind,
-              `${namespace}/${HUBBLE_SECRET}`,
-              { release, mode, ...inputs },
-              { dependsOn },
-            ),
-          ]
-        : [];
+      repairs ? [new KeelsonResource(scope, "cni", kind, secretName, inputs, { dependsOn })] : [];
 
     const chart = installChart(scope, {
       ...target.args,
@@ -54,10 +44,10 @@ export class Cilium extends pulumi.ComponentResource {
       replacing: async () =>
         (await findings.promise).repairsSecret ? [{ kind: "Secret", namespace, name: HUBBLE_SECRET }] : [],
       upgradeBecause: inspected.then((found) => found?.upgradeBecause),
-      dependsOn: hubbleTask("HubbleRepair", {}, []),
+      dependsOn: hubbleTask("HubbleRepair", { release, mode }, []),
     });
     const { version, revision } = chart;
-    const secret = hubbleTask("HubbleSecretWait", { revision }, [chart.release]);
+    const secret = hubbleTask("HubbleSecretWait", { release, mode, revision }, [chart.release]);
 
     this.parts = { version, revision, agents: { namespace, name: CILIUM_AGENT }, last: [chart.ready, ...secret] };
     this.registerOutputs({});

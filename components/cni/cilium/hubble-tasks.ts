@@ -1,4 +1,4 @@
-import { readRelease } from "../../helm/records.ts";
+import { type ReleaseRef, readRelease } from "../../helm/records.ts";
 import { isUnfinished } from "../../helm/takeover.ts";
 import { SECRET } from "../../kube/kinds.ts";
 import { defineTask } from "../../kube/task.ts";
@@ -7,7 +7,7 @@ import { acting, failed, ready, waiting } from "../../kube/verdict.ts";
 import { HUBBLE_SECRET, isMarkedRepaired, REPAIRED_ANNOTATION, type RepairMode, repairReason } from "./hubble-rules.ts";
 
 interface Inputs {
-  release: Ref & { namespace: string };
+  release: ReleaseRef;
   mode: RepairMode;
 }
 

@@ -3,13 +3,14 @@ import { mergeValues, type Values } from "../../common/values.ts";
 import { rendererFor } from "../../helm/plan.ts";
 import { type ChartObject, type LiveRelease, readRelease } from "../../helm/records.ts";
 import type { Look } from "../../kube/cluster.ts";
-import { CONFIG_MAP, DAEMON_SET, NODE, SECRET } from "../../kube/kinds.ts";
+import { CONFIG_MAP, NODE, SECRET } from "../../kube/kinds.ts";
 import { refText } from "../../kube/types.ts";
-import { versionOfImage } from "../change-rules.ts";
-import { areKnown, configMapIn, effectiveValues, inspectNetwork, renderIfChanged, type Target } from "../inspect.ts";
+import { inspectNetwork } from "../inspect.ts";
 import { DEFAULTS } from "../schema.ts";
+import { areKnown, configMapIn, effectiveValues, renderIfChanged, type Target } from "../target.ts";
 import { type Fit, fitApiServer, fitHubble, fitOperator, fitRestarts, joinFits } from "./fit.ts";
 import { chartMakesSecret, expiryFindings, HUBBLE_SECRET, repairReason } from "./hubble-rules.ts";
+import { readCilium } from "./live.ts";
 import {
   CILIUM_AGENT,
   CILIUM_CONFIG,
@@ -73,26 +74,21 @@ async function inspectHubble(
 
 export async function inspectCilium(look: Look, target: Target): Promise<CiliumFindings> {
   const { spec, args } = target;
-  const agents = { namespace: args.namespace, name: CILIUM_AGENT };
-  const [release, daemonSet, config] = await Promise.all([
-    readRelease(look, target.release),
-    look.get(DAEMON_SET, agents),
-    look.get(CONFIG_MAP, { namespace: args.namespace, name: CILIUM_CONFIG }),
-  ]);
-  const liveValues = release?.values ?? (daemonSet && {});
+  const [release, live] = await Promise.all([readRelease(look, target.release), readCilium(look, args.namespace)]);
+  const liveValues = release?.values ?? (live.agents && {});
   const { defaults, findings } = await fitToCluster(look, target, liveValues);
   look.report(...findings);
 
   const plan = ciliumPlan(effectiveValues(target, defaults), spec.podCidr);
-  const livePlan = config && liveCiliumPlan(config.data ?? {});
+  const livePlan = live.config && liveCiliumPlan(live.config);
   if (areKnown(look, "ipam", args.values.ipam) && livePlan) look.report(...ciliumChanges(livePlan, plan));
-  const runningVersion = versionOfImage(daemonSet?.spec.template.spec.containers[0]?.image)?.replace(/^v/, "");
-  await inspectNetwork(look, target, { plan, livePlan, release, runningVersion, agents });
+  const agents = { namespace: args.namespace, name: CILIUM_AGENT };
+  await inspectNetwork(look, target, { plan, livePlan, release, runningVersion: live.version, agents });
 
   const asLive = mergeValues(defaults, fitRestarts(args.values, liveValues, () => false).defaults);
   const rendered = liveValues && (await renderIfChanged(look, target, asLive, release));
   const wantedConfig = configMapIn(rendered, CILIUM_CONFIG);
-  const adoption = release ? [] : changedByAdoption(config?.data ?? {}, wantedConfig ?? {});
+  const adoption = release ? [] : changedByAdoption(live.config ?? {}, wantedConfig ?? {});
   const changes = (name: string) =>
     release
       ? rendered !== undefined && !sameSettings(configMapIn(rendered, name), configMapIn(release.objects, name))

@@ -12,7 +12,7 @@ import { isOff, isOn } from "./values.ts";
 export const CILIUM_AGENT = "cilium";
 export const CILIUM_CONFIG = "cilium-config";
 
-export interface CiliumPlan extends AddressPlan {
+interface CiliumPlan extends AddressPlan {
   ipam: string | undefined;
 }
 

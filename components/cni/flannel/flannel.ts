@@ -3,9 +3,9 @@ import { KeelsonResource } from "../../common/dynamic.ts";
 import type { Scope } from "../../common/scope.ts";
 import { installChart } from "../../helm/install.ts";
 import { refText } from "../../kube/types.ts";
-import { targetOf } from "../inspect.ts";
 import type { PluginParts } from "../plugin.ts";
 import type { CniSpec } from "../schema.ts";
+import { targetOf } from "../target.ts";
 import { inspectFlannel } from "./inspect.ts";
 import { FLANNEL_AGENT, FLANNEL_DEFAULTS, flannelValues } from "./rules.ts";
 

@@ -2,7 +2,8 @@ import { notice } from "../../common/findings.ts";
 import { readRelease } from "../../helm/records.ts";
 import type { Look } from "../../kube/cluster.ts";
 import { versionOfImage } from "../change-rules.ts";
-import { configMapIn, effectiveValues, inspectNetwork, renderIfChanged, type Target } from "../inspect.ts";
+import { inspectNetwork } from "../inspect.ts";
+import { configMapIn, effectiveValues, renderIfChanged, type Target } from "../target.ts";
 import { readFlannel } from "./live.ts";
 import {
   configChecksum,

@@ -13,7 +13,7 @@ import { asKeys } from "../words.ts";
 export const FLANNEL_AGENT = "kube-flannel-ds";
 export const FLANNEL_CONFIG = "kube-flannel-cfg";
 
-export interface FlannelPlan extends AddressPlan {
+interface FlannelPlan extends AddressPlan {
   backend: string | undefined;
 }
 
