@@ -8,7 +8,7 @@ import { judgeControllers } from "./ready-rules.ts";
 import { counted, daemonSetsText } from "./wording.ts";
 import { markOutdated } from "./writes.ts";
 
-export interface ControllerWaitInputs {
+interface ControllerWaitInputs {
   namespace: string;
   /** The controller DaemonSets of the chart. */
   names: string[];

@@ -90,6 +90,8 @@ export function ownerOf({ metadata }: KubeObject): { kind: string; uid: string }
   return metadata.ownerReferences?.find(({ controller }) => controller);
 }
 
+export const isLeaving = ({ metadata }: KubeObject): boolean => metadata.deletionTimestamp !== undefined;
+
 export async function readControllers(read: Reader, namespace: string): Promise<LiveControllers> {
   const [daemonSets, pods] = await Promise.all([
     read.list(CONTROLLER_SET, { namespace }),

@@ -2,7 +2,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Finding, notice, refusal, warning } from "../common/findings.ts";
 import { durationMs } from "../common/schema.ts";
-import type { Node } from "../kube/kinds.ts";
 import { type Controller, controllerOf, controllerSetsOf, nodesOf, type Pod, type Workload } from "./controllers.ts";
 import { guarded, type Situation } from "./guards.ts";
 import { type Handover, obstacleText, planHandover } from "./handover-rules.ts";
@@ -77,14 +76,10 @@ function upgrade({ installed, controllers }: Situation, wanted: Workload[]): Fin
   });
 }
 
-function nodesToPullOn(pulls: Controller[], nodes: Node[]): Node[] {
-  return nodes.filter((node) => pulls.some(({ placement }) => fitsNode(placement, node)));
-}
-
 function pulling({ spec: { prePull }, controllers, nodes }: Situation, wanted: Controller[]): Finding[] {
   const pulls = pullsNeeded(wanted, controllers);
   if (pulls.length === 0 || prePull.via === "off") return [];
-  const targets = nodesToPullOn(pulls, nodes);
+  const targets = nodes.filter((node) => pulls.some(({ placement }) => fitsNode(placement, node)));
   const where = prePull.hosts ? `${counted(prePull.hosts.length, "host")} over SSH` : counted(targets.length, "node");
   const images = [...new Set(pulls.flatMap((pull) => pull.images).map(shortImage))];
   const findings = [notice("release", `First pulls ${images.join(", ")} on ${where}.`)];

@@ -7,6 +7,7 @@ import {
   controllerSetsOf,
   imagesOf,
   isController,
+  isLeaving,
   type LiveControllers,
   nodesOf,
   type Workload,
@@ -19,7 +20,7 @@ import { counted, listed } from "./wording.ts";
 
 /** The chart as it would be installed, beside the cluster as it is. */
 export interface Situation {
-  spec: Pick<OvnSpec, "release" | "namespace" | "migration" | "prePull" | "timeout" | "wait">;
+  spec: OvnSpec;
   rendered: KubeObject[];
   /** The objects of the last revision that Helm completed. */
   installed: KubeObject[];
@@ -45,7 +46,7 @@ function nodesFor({ spec }: Workload, nodes: Node[]): Node[] {
 }
 
 /** OVN numbers its releases year.month.patch. Other tags, such as OpenStack's 2024.1, do not tell its version. */
-export function ovnVersion(image: string): number[] | undefined {
+function ovnVersion(image: string): number[] | undefined {
   const match = /:v?(\d\d)\.(0?[369]|12)(?:\.(\d+))?(?![\w.])[^:/@]*(?:@.*)?$/.exec(image);
   return match?.slice(1).map((part) => Number(part ?? Number.NaN));
 }
@@ -156,16 +157,12 @@ function missingNodes(situation: Situation): Finding[] {
 }
 
 function droppedNodes({ rendered, controllers, nodes }: Situation): Finding[] {
-  const served = new Set(nodesOf(controllers.pods.filter(({ metadata }) => metadata.deletionTimestamp === undefined)));
-  const wanted = controllerSetsOf(rendered);
+  const served = new Set(nodesOf(controllers.pods.filter((pod) => !isLeaving(pod))));
+  const wanted = controllerSetsOf(rendered).map((set) => controllerOf(set));
   // A taint spares a pod that runs already, but keeps its replacement off the node.
-  const spared =
-    planHandover(
-      wanted.map((set) => controllerOf(set)),
-      controllers,
-    ) === undefined;
+  const spared = planHandover(wanted, controllers) === undefined;
   const dropped = nodes.filter(
-    (node) => served.has(node.metadata.name) && !wanted.some(({ spec }) => fitsNode(spec.template.spec, node, spared)),
+    (node) => served.has(node.metadata.name) && !wanted.some(({ placement }) => fitsNode(placement, node, spared)),
   );
   const message =
     `${counted(dropped.length, "node")} would lose the controller for good: ${listed(dropped)}. ` +

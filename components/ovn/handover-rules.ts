@@ -1,14 +1,20 @@
 // Every step follows from the cluster alone, so a run that is killed anywhere leaves the next one able to go on.
 import { isPodReady } from "../kube/rollout.ts";
-import type { KubeObject } from "../kube/types.ts";
-import { type Controller, type LiveControllers, nodesOf, ownerOf, type Pod, type Workload } from "./controllers.ts";
+import {
+  type Controller,
+  isLeaving,
+  type LiveControllers,
+  nodesOf,
+  ownerOf,
+  type Pod,
+  type Workload,
+} from "./controllers.ts";
 import { selectorText, selects } from "./placement.ts";
 import type { OvnSpec } from "./schema.ts";
 import { counted, daemonSetsText, listed } from "./wording.ts";
 
 /** A DaemonSet takes a pod for up to date when this label equals its own generation, whatever the pod runs. */
 export const GENERATION_LABEL = "pod-template-generation";
-const HASH_LABEL = "controller-revision-hash";
 
 export interface Handover {
   /** The DaemonSets that the chart drops, or whose selector it changes. */
@@ -25,8 +31,6 @@ export interface Handover {
 
 /** Whether a DaemonSet that adopts this pod could take it for one of its own. */
 export const passesForNew = ({ metadata }: Pod): boolean => metadata.labels?.[GENERATION_LABEL] !== undefined;
-
-const isLeaving = ({ metadata }: KubeObject): boolean => metadata.deletionTimestamp !== undefined;
 
 /** Whether Helm can upgrade this live DaemonSet into the wanted one. */
 export function isLiveAs({ name, selector }: Controller, live: Workload): boolean {
@@ -134,30 +138,4 @@ export function nextStep(plan: Handover | undefined, migration: OvnSpec["migrati
   return stopping.length === 0
     ? { step: "done" }
     : { step: "wait", message: `Old controllers are still stopping on ${listed(nodesOf(stopping))}` };
-}
-
-export interface Revision extends KubeObject {
-  revision: number;
-}
-
-/** The pods of a DaemonSet that it did not make itself. */
-export function adoptedPods({ metadata }: Workload, pods: Pod[]): Pod[] {
-  return pods.filter(
-    (pod) =>
-      ownerOf(pod)?.uid === metadata.uid &&
-      (pod.metadata.generateName !== `${metadata.name}-` ||
-        (pod.metadata.creationTimestamp ?? "") < (metadata.creationTimestamp ?? "")),
-  );
-}
-
-/**
- * The adopted pods that differ from the DaemonSet's template. Its counters may call them up to date.
- * Its own pods are not held to the hash, which a Kubernetes upgrade can change without any edit.
- */
-export function outdatedPods(daemonSet: Workload, pods: Pod[], revisions: Revision[]): Pod[] {
-  const [current] = revisions
-    .filter((revision) => ownerOf(revision)?.uid === daemonSet.metadata.uid)
-    .sort((a, b) => b.revision - a.revision);
-  const hash = current?.metadata.labels?.[HASH_LABEL];
-  return adoptedPods(daemonSet, pods).filter(({ metadata }) => metadata.labels?.[HASH_LABEL] !== hash);
 }

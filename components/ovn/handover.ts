@@ -7,7 +7,7 @@ import { type HandoverStep, nextStep, planHandover } from "./handover-rules.ts";
 import type { OvnSpec } from "./schema.ts";
 import { markOutdated, removeAll } from "./writes.ts";
 
-export interface HandoverInputs extends Pick<OvnSpec, "namespace" | "release" | "migration"> {
+interface HandoverInputs extends Pick<OvnSpec, "namespace" | "release" | "migration"> {
   controllers: Controller[];
 }
 

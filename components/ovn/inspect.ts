@@ -5,9 +5,10 @@ import { DAEMON_SET, DEPLOYMENT, NODE, SECRET, STATEFUL_SET } from "../kube/kind
 import type { Kind, KubeObject, Reader } from "../kube/types.ts";
 import { controllerOf, controllerSetsOf, readControllers, workloadsOf } from "./controllers.ts";
 import { forecast } from "./forecast.ts";
-import * as guards from "./guards.ts";
+import { foreignSecrets, guard, type Situation, storageClassesOf } from "./guards.ts";
 import { isLiveAs, passesForNew } from "./handover-rules.ts";
 import { readOutdatedPods } from "./outdated.ts";
+import type { OvnSpec } from "./schema.ts";
 import { daemonSetsText } from "./wording.ts";
 
 const STORAGE_CLASS: Kind = {
@@ -18,7 +19,7 @@ const STORAGE_CLASS: Kind = {
 };
 
 /** These only warn, since another add-on of the same run may bring them. */
-async function missingPrerequisites(read: Reader, { spec, rendered }: guards.Situation): Promise<Finding[]> {
+async function missingPrerequisites(read: Reader, { spec, rendered }: Situation): Promise<Finding[]> {
   const { namespace } = spec;
   const ifAbsent = async (kind: Kind, name: string, problem: string): Promise<Finding[]> =>
     (await read.get(kind, { namespace, name })) ? [] : [warning(`${kind.kind} ${name} does not exist yet, ${problem}`)];
@@ -26,18 +27,14 @@ async function missingPrerequisites(read: Reader, { spec, rendered }: guards.Sit
     "and no controller pod starts without it. If Neutron brings it, turn pod.sidecars off in values until Neutron runs.";
   const storage = "and the databases get no volumes without it. Create it, or set volume.*.class_name in values.";
   const findings = await Promise.all([
-    ...guards.foreignSecrets(rendered).map((name) => ifAbsent({ ...SECRET, metadataOnly: true }, name, secret)),
-    ...guards.storageClassesOf(rendered).map((name) => ifAbsent(STORAGE_CLASS, name, storage)),
+    ...foreignSecrets(rendered).map((name) => ifAbsent({ ...SECRET, metadataOnly: true }, name, secret)),
+    ...storageClassesOf(rendered).map((name) => ifAbsent(STORAGE_CLASS, name, storage)),
   ]);
   return findings.flat();
 }
 
 /** Holds the rendered chart against the cluster. It only reads. */
-export async function inspectOvn(
-  read: Reader,
-  spec: guards.Situation["spec"],
-  rendered: KubeObject[],
-): Promise<Finding[]> {
+export async function inspectOvn(read: Reader, spec: OvnSpec, rendered: KubeObject[]): Promise<Finding[]> {
   const { namespace } = spec;
   const [deployed, controllers, nodes, ...workloads] = await Promise.all([
     readDeployed(read, { namespace, name: spec.release }),
@@ -53,13 +50,13 @@ export async function inspectOvn(
     readOutdatedPods(read, controllers),
     missingPrerequisites(read, situation),
   ]);
-  return [...guards.guard(situation), ...prerequisites, ...forecast(situation, outdated.filter(passesForNew))];
+  return [...guard(situation), ...prerequisites, ...forecast(situation, outdated.filter(passesForNew))];
 }
 
 /** What earlier runs left behind, which shows without the chart. */
 export async function inspectHistory(
   read: Reader,
-  { namespace, release }: guards.Situation["spec"],
+  { namespace, release }: OvnSpec,
 ): Promise<{ findings: Finding[]; upgradeBecause?: string }> {
   const ref = { namespace, name: release };
   const [latest, deployed, live] = await Promise.all([

@@ -1,6 +1,6 @@
 import type { Kind, Reader } from "../kube/types.ts";
 import type { LiveControllers, Pod } from "./controllers.ts";
-import { adoptedPods, outdatedPods, type Revision } from "./handover-rules.ts";
+import { adoptedPods, outdatedPods, type Revision } from "./ready-rules.ts";
 
 const CONTROLLER_REVISION: Kind<Revision> = {
   apiVersion: "apps/v1",

@@ -2,7 +2,7 @@
 import type { Node, Toleration } from "../kube/kinds.ts";
 import { hasLabels } from "../kube/types.ts";
 
-export interface Requirement {
+interface Requirement {
   key: string;
   operator: string;
   values?: string[];

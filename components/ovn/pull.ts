@@ -3,7 +3,14 @@ import { DAEMON_SET, NODE } from "../kube/kinds.ts";
 import { defineTask } from "../kube/task.ts";
 import type { Kind, KubeObject, Reader } from "../kube/types.ts";
 import { acting, failed, ready, type Verdict, waiting } from "../kube/verdict.ts";
-import { CONTROLLER_POD, CONTROLLER_SET, type Controller, readControllers, type Workload } from "./controllers.ts";
+import {
+  CONTROLLER_POD,
+  CONTROLLER_SET,
+  type Controller,
+  isLeaving,
+  readControllers,
+  type Workload,
+} from "./controllers.ts";
 import {
   failureText,
   PULL_LABELS,
@@ -16,7 +23,7 @@ import {
 import { daemonSetsText, listed, shortImage } from "./wording.ts";
 import { removeAll } from "./writes.ts";
 
-export interface PrePullInputs {
+interface PrePullInputs {
   namespace: string;
   controllers: Controller[];
   /** How long the kubelet may go on retrying a pull that fails. */
@@ -52,7 +59,7 @@ function cleanUp(pullers: Workload[]): Verdict<never> {
 
 async function readPullers(read: Reader, namespace: string): Promise<Workload[]> {
   const found = await read.list(CONTROLLER_SET, { namespace, labels: PULL_LABELS });
-  return found.filter(({ metadata }) => metadata.deletionTimestamp === undefined);
+  return found.filter((set) => !isLeaving(set));
 }
 
 /** The pulls that have failed for longer than they may. Each has its own clock. */

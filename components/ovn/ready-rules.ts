@@ -1,12 +1,41 @@
 import { isPodReady, judgeRollout } from "../kube/rollout.ts";
+import type { KubeObject } from "../kube/types.ts";
 import { failed, ready, type Verdict, waiting } from "../kube/verdict.ts";
-import { type LiveControllers, nodesOf, ownerOf, type Pod } from "./controllers.ts";
+import { isLeaving, type LiveControllers, nodesOf, ownerOf, type Pod, type Workload } from "./controllers.ts";
 import { selects } from "./placement.ts";
 import { counted, listed } from "./wording.ts";
 
+const HASH_LABEL = "controller-revision-hash";
+
+export interface Revision extends KubeObject {
+  revision: number;
+}
+
+/** The pods of a DaemonSet that it did not make itself. */
+export function adoptedPods({ metadata }: Workload, pods: Pod[]): Pod[] {
+  return pods.filter(
+    (pod) =>
+      ownerOf(pod)?.uid === metadata.uid &&
+      (pod.metadata.generateName !== `${metadata.name}-` ||
+        (pod.metadata.creationTimestamp ?? "") < (metadata.creationTimestamp ?? "")),
+  );
+}
+
+/**
+ * The adopted pods that differ from the DaemonSet's template. Its counters may call them up to date.
+ * Its own pods are not held to the hash, which a Kubernetes upgrade can change without any edit.
+ */
+export function outdatedPods(daemonSet: Workload, pods: Pod[], revisions: Revision[]): Pod[] {
+  const [current] = revisions
+    .filter((revision) => ownerOf(revision)?.uid === daemonSet.metadata.uid)
+    .sort((a, b) => b.revision - a.revision);
+  const hash = current?.metadata.labels?.[HASH_LABEL];
+  return adoptedPods(daemonSet, pods).filter(({ metadata }) => metadata.labels?.[HASH_LABEL] !== hash);
+}
+
 /** Ready when the pods themselves say so: one on a node, owned, made from the current template, and ready. */
 export function judgeControllers({ daemonSets, pods }: LiveControllers, outdated: Pod[]): Verdict {
-  const ownerless = pods.filter((pod) => ownerOf(pod) === undefined && !pod.metadata.deletionTimestamp);
+  const ownerless = pods.filter((pod) => ownerOf(pod) === undefined && !isLeaving(pod));
   const stray = ownerless.filter(
     ({ metadata }) => !daemonSets.some(({ spec }) => selects(spec.selector, metadata.labels)),
   );

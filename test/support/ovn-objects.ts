@@ -1,7 +1,7 @@
 // Small objects with the selectors of the three generations of the OVN chart.
 export const OLD_IMAGE = "registry.example.com/ovn:v23.09.0";
 export const NEW_IMAGE = "registry.example.com/ovn:v24.03.7";
-export const CONTROLLER = { release_group: "ovn", application: "ovn", component: "ovn-controller" };
+const CONTROLLER = { release_group: "ovn", application: "ovn", component: "ovn-controller" };
 export const GATEWAY = "openstack-control-plane";
 
 export const onNodes = (key: string, operator: string, values?: string[]) => ({

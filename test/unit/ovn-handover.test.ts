@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as fc from "fast-check";
 import { controllerOf } from "../../components/ovn/controllers.ts";
-import { nextStep, outdatedPods, planHandover } from "../../components/ovn/handover-rules.ts";
-import { judgeControllers } from "../../components/ovn/ready-rules.ts";
+import { nextStep, planHandover } from "../../components/ovn/handover-rules.ts";
+import { judgeControllers, outdatedPods } from "../../components/ovn/ready-rules.ts";
 import { controllerSet, generation, liveGeneration, onNodes, running, together } from "../support/ovn-objects.ts";
 
 const wanted = (sets) => sets.map((set) => controllerOf(set));
