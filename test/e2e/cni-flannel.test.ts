@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { join } from "node:path";
 import { describe, test } from "node:test";
 import { CREDENTIALS, startMirror, trusting } from "../support/chart-mirror.ts";
 import { chartPath } from "../support/charts.ts";
@@ -20,24 +19,14 @@ describe("flannel", () => {
     const podCidr = ["10.20.0.0/16", "fd00:20::/56"];
     const sandbox = await startSandbox({ olm: false, podCidr });
     t.after(() => sandbox.stop());
-    const registryConfig = join(sandbox.env.HELM_CONFIG_HOME, "registry/config.json");
-    const env = { ...trusting(sandbox), HELM_REGISTRY_CONFIG: registryConfig };
+    const env = trusting(sandbox);
     const stack = await createStack(sandbox, flannel(), { env });
     fails(await stack.up(), /10\.244\.0\.0\/16 does not hold the podCIDR of node-\d \(10\.20\./, /"node-cidrs"/);
     assert.equal(await sandbox.get("namespace", NAMESPACE), undefined);
 
     const host = await startMirror(t, sandbox, chartPath("flannel"));
     const login = Object.entries(CREDENTIALS).map(([flag, value]) => `--${flag}=${value}`);
-    await sandbox.helm(
-      "registry",
-      "login",
-      host,
-      ...login,
-      "--ca-file",
-      env.SSL_CERT_FILE,
-      "--registry-config",
-      registryConfig,
-    );
+    await sandbox.helm("registry", "login", host, ...login, "--ca-file", env.SSL_CERT_FILE);
     const chart = { name: `oci://${host}/flannel`, version: chartVersion("flannel") };
     stack.configure(flannel({ chart, podCidr }));
     succeeds(await stack.up());
