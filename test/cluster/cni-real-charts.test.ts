@@ -69,7 +69,7 @@ describe("the real charts", { skip: !realCharts && "set KEELSON_CHARTS to run th
     assertRead("flannel", mergeValues(FLANNEL_DEFAULTS, flannelValues(spec("flannel", { podCidr }))));
     for (const Backend of [
       { Type: "vxlan", Port: 1, VNI: 2, GBP: true, DirectRouting: true, MTU: 1400, MacPrefix: "0E-2A" },
-      { Type: "wireguard", ListenPort: 1, ListenPortV6: 2, PersistentKeepaliveInterval: 3, PSK: "key" },
+      { Type: "wireguard", ListenPort: 1, ListenPortV6: 2, PersistentKeepaliveInterval: 3, PSK: "key", Mode: "auto" },
     ]) {
       const config = {
         "net-conf.json": JSON.stringify({ Network: podCidr[0], EnableNFTables: true, Backend }),

@@ -161,6 +161,9 @@ describe("a default changes nothing that is adopted", () => {
     assert.match(message, /mtu: 1400.*- --iface=eth1/s);
     assert.doesNotMatch(message, /marker/);
     assert.deepEqual(droppedByAdoption(custom, custom), []);
+    const inMode = (Mode) => droppedByAdoption(running({ Type: "wireguard", Mode }), {});
+    assert.match(inMode("auto")[0].message, /tunnelMode: '"auto"'/);
+    assert.deepEqual(inMode("separate"), []);
   });
 });
 

@@ -86,6 +86,8 @@ export function liveFlannelValues(config: Record<string, string>, container?: Co
     flannel: {
       backend: backend.Type,
       ...Object.fromEntries(options),
+      // The chart puts this one into JSON without quotes, so the value has to bring them.
+      tunnelMode: backend.Mode && backend.Mode !== "separate" ? JSON.stringify(backend.Mode) : undefined,
       enableNFTables: network.EnableNFTables || undefined,
       args: container && !isDeepStrictEqual(flags.toSorted(), STOCK_FLAGS) ? flags : undefined,
       cniConf: isStockCniConf(config["cni-conf.json"]) ? undefined : config["cni-conf.json"],
