@@ -6,7 +6,7 @@ import { after, before, describe, test } from "node:test";
 import { Client } from "../../components/kube/client.ts";
 import { CONFIG_MAP } from "../../components/kube/kinds.ts";
 import { acting, failed, ready, waiting } from "../../components/kube/verdict.ts";
-import { loseAnswer, reset, silence, status } from "../support/fault-proxy.ts";
+import { expired, loseAnswer, reset, silence, status, torn } from "../support/fault-proxy.ts";
 import { any, scene, watches, writes } from "../support/fault-scene.ts";
 import { eventually, startSandbox } from "../support/sandbox.ts";
 
@@ -33,8 +33,6 @@ describe("the wait loop", { concurrency: true }, () => {
     assert.ok(!seen.includes("absent"));
   });
 
-  const expired = ({ response }) => response.end(`${JSON.stringify({ type: "ERROR", object: { code: 410 } })}\n`);
-  const torn = ({ response }) => response.write('{"type":"MODIFIED","object":{"meta', () => response.destroy());
   const watchFaults = { reset, torn, expired, 410: status(410), 429: status(429), 500: status(500), 504: status(504) };
   for (const [name, fault] of Object.entries(watchFaults)) {
     test(`sees a change although every watch fails: ${name}`, async (t) => {

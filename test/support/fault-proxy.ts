@@ -23,8 +23,8 @@ export interface Seen {
 
 export interface Exchange {
   response: http.ServerResponse;
-  /** Sends the request on, and gives the API server's answer, unread. */
-  forward(): Promise<http.IncomingMessage>;
+  /** Sends the request on, to another URL if one is given, and gives the API server's answer, unread. */
+  forward(url?: string): Promise<http.IncomingMessage>;
   /** Passes an answer on: the one given, or else the API server's. */
   pass(answer?: http.IncomingMessage): Promise<void>;
 }
@@ -50,6 +50,18 @@ export const loseAnswer: Fault = async ({ response, forward }) => {
 
 /** Accepts a watch, and then says nothing. */
 export const silence: Fault = ({ response }) => response.writeHead(200).flushHeaders();
+
+/** Ends a watch as the API server does once its version is too old. */
+export const expired: Fault = ({ response }) =>
+  response.end(`${JSON.stringify({ type: "ERROR", object: { code: 410 } })}\n`);
+
+/** Breaks a watch in the middle of an event. */
+export const torn: Fault = ({ response }) =>
+  response.write('{"type":"MODIFIED","object":{"meta', () => response.destroy());
+
+/** Has the API server answer a list with one object a page. */
+export const paged: Fault = async ({ forward, pass }, { path, query }) =>
+  pass(await forward(`${path}?${new URLSearchParams({ ...Object.fromEntries(query), limit: "1" })}`));
 
 export const servingKeys = (sandbox: Sandbox) => ({
   cert: readFileSync(join(sandbox.dir, "pki/apiserver.crt")),
@@ -94,8 +106,8 @@ export async function startProxy(sandbox: Sandbox, { tokens = [], tls = {} } = {
     const headers = { ...request.headers, host: new URL(cluster.server).host };
     const known = tokens.some((token) => headers.authorization === `Bearer ${token}`) || request.socket.authorized;
     if (known) headers.authorization = `Bearer ${user.token}`;
-    const forward = async () => {
-      const outgoing = https.request(cluster.server + request.url, { method: one.method, headers, agent });
+    const forward = async (url = request.url) => {
+      const outgoing = https.request(cluster.server + url, { method: one.method, headers, agent });
       if (one.watches) response.once("close", () => outgoing.destroy());
       return (await once(outgoing.on("error", () => response.destroy()).end(body), "response"))[0];
     };
