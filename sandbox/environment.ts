@@ -19,7 +19,7 @@ export function variablesOf(dir: string) {
     HELM_CONFIG_HOME: helm("config"),
     HELM_DATA_HOME: helm("data"),
     HELM_PLUGINS: helm("plugins"),
-    HELM_REGISTRY_CONFIG: helm("config/registry.json"),
+    HELM_REGISTRY_CONFIG: helm("config/registry/config.json"),
     HELM_REPOSITORY_CACHE: helm("cache/repository"),
     HELM_REPOSITORY_CONFIG: helm("config/repositories.yaml"),
     PULUMI_HOME: join(dir, "pulumi"),

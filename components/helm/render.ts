@@ -20,6 +20,12 @@ export interface Rendering {
   attempt?: number | undefined;
 }
 
+/** The logins that the provider will install with. It does not follow HELM_REGISTRY_CONFIG, so neither may a check. */
+function registryConfigPath(): string | undefined {
+  const settings = new pulumi.Config("kubernetes").getObject<{ registryConfigPath?: string }>("helmReleaseSettings");
+  return settings?.registryConfigPath ?? process.env.PULUMI_K8S_HELM_REGISTRY_CONFIG_PATH;
+}
+
 async function renderAfresh(
   scope: Scope,
   { chart, release, namespace, values, crds }: Rendering,
@@ -34,7 +40,7 @@ async function renderAfresh(
     namespace,
     values,
     skip_crd_rendering: !crds,
-    helm_registry_config: process.env.HELM_REGISTRY_CONFIG,
+    helm_registry_config: registryConfigPath(),
   };
   try {
     const { result } = await pulumi.runtime.invoke(
