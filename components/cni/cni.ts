@@ -22,12 +22,12 @@ export class Cni extends pulumi.ComponentResource {
     super("keelson:index:Cni", name, {}, opts);
     const scope = new Scope(this, { name, key: KEY, spec, opts, keepByDefault: true });
     const { version, revision, agents, last } = new CHILDREN[spec.plugin](scope, spec).parts;
-    scope.readyWhen(
-      new KeelsonResource(scope, "cni", "NetworkWait", "network", { agents, revision }, { dependsOn: last }),
-    );
+    const wait = new KeelsonResource(scope, "cni", "NetworkWait", "network", { agents, revision }, { dependsOn: last });
+    scope.readyWhen(wait);
 
-    this.plugin = pulumi.output(spec.plugin);
-    this.version = version;
-    this.registerOutputs({ plugin: this.plugin, version });
+    // Through the wait, so that whatever uses an output also waits.
+    this.plugin = wait.urn.apply(() => spec.plugin);
+    this.version = pulumi.all([version, wait.urn]).apply(([installed]) => installed);
+    this.registerOutputs();
   }
 }
