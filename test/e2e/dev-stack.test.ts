@@ -54,6 +54,12 @@ test("stack dev previews, comes up, stays unchanged, opens saved states, survive
   assert.equal((await sandbox.get("Deployment", "coredns", "kube-system")).status.unavailableReplicas, undefined);
   assert.equal((await sandbox.get("DaemonSet", "ovn-controller-default", "openstack")).status.numberReady, 3);
   assert.equal((await sandbox.get("OperatorGroup", undefined, "openshift-operators")).length, 1);
+  const traced = (await stack.exportState()).deployment.resources.filter(({ sourcePosition }) => sourcePosition);
+  assert.deepEqual(
+    traced.map(({ type }) => type).filter((type) => type !== "pulumi:pulumi:Stack"),
+    [],
+    "the state holds no paths of this machine",
+  );
   isEmpty(await stack.preview());
   isEmpty(await stack.preview("--refresh"));
 
