@@ -170,6 +170,8 @@ export function isInstalledFrom(live: LiveRelease, source: Source, values: Value
   return (
     live.status === "deployed" &&
     parseDescription(live.description)?.digest === source.digest &&
+    // Only a repository knows a chart by the chart's own name. A registry may keep it under any.
+    (source.chart.repo === undefined || live.chartName === source.name) &&
     sameVersion(live.chartVersion, source.version) &&
     isDeepStrictEqual(revealed(values), live.values)
   );

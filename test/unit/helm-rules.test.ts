@@ -10,6 +10,7 @@ import { localChart } from "../../components/helm/chart.ts";
 import { credentialPaths } from "../../components/helm/credentials.ts";
 import { dataHolders } from "../../components/helm/groundwork.ts";
 import { withoutNulls } from "../../components/helm/nulls.ts";
+import { isInstalledFrom, sourceOf } from "../../components/helm/plan.ts";
 import { judgeTakeover, judgeUnfinished, onlyTimedOut, valuesToKeep } from "../../components/helm/takeover.ts";
 import { judgeUnmarked } from "../../components/helm/unmarked.ts";
 import { chartFiles } from "../support/chart.ts";
@@ -53,6 +54,14 @@ test("a default version never moves an adopted release, but a stated one does", 
     refusals(judgeTakeover(live, { ...wanted, versionStated: true, chartName: "db" })).join(),
     /another chart/,
   );
+});
+
+test("another chart of the same version is an upgrade to check, but another mirror is not", () => {
+  const installed = { ...live, status: "deployed", description: "Keelson keelson/test - mark" };
+  const isInstalled = (chart) => isInstalledFrom(installed, sourceOf({ chart: { ...chart, version: "1.0.0" } }), {});
+  assert.equal(isInstalled({ repo: "https://example.com", name: "db" }), false);
+  assert.equal(isInstalled({ repo: "https://example.com", name: "web" }), true);
+  assert.equal(isInstalled({ name: "oci://example.com/mirrored-web" }), true);
 });
 
 test("a pending release is named with a cure that deletes nothing that runs", () => {
