@@ -11,14 +11,28 @@ export function isMap(value: unknown): value is Values {
   return prototype === Object.prototype || prototype === null;
 }
 
+/** Undefined for anything but valid JSON. */
+export function parseJson(text: unknown): unknown {
+  try {
+    return typeof text === "string" ? JSON.parse(text) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** Later layers win. Maps merge; lists and everything else replace. A null stays, since Helm gives it a meaning. */
 export function mergeValues(...layers: (Values | undefined)[]): Values {
-  const merged = new Map<string, unknown>();
-  for (const [key, value] of layers.flatMap((layer) => Object.entries(layer ?? {}))) {
-    const below = merged.get(key);
-    if (value !== undefined) merged.set(key, isMap(value) ? mergeValues(isMap(below) ? below : {}, value) : value);
-  }
-  return Object.fromEntries(merged);
+  const stated = layers.flatMap((layer) => Object.entries(layer ?? {})).filter(([, value]) => value !== undefined);
+  return Object.fromEntries(
+    Array.from(
+      Map.groupBy(stated, ([key]) => key),
+      ([key, entries]) => {
+        const values = entries.map(([, value]) => value);
+        const maps = values.slice(values.findLastIndex((value) => !isMap(value)) + 1) as Values[];
+        return [key, maps.length > 0 ? mergeValues(...maps) : values.at(-1)];
+      },
+    ),
+  );
 }
 
 export function valueAt(root: unknown, path: Path): unknown {
@@ -45,7 +59,7 @@ export function settingsOf(values: Values, path: string[] = []): { path: string[
 }
 
 /** The map that holds exactly these settings. */
-export function fromSettings(settings: { path: readonly string[]; value: unknown }[]): Values {
+export function fromSettings(settings: { path: Path; value: unknown }[]): Values {
   return mergeValues(
     ...settings.map(({ path, value }) => path.reduceRight((inner, key) => ({ [key]: inner }), value) as Values),
   );

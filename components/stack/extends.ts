@@ -54,7 +54,7 @@ function sharedSettings(document: Sourced<Values>, faults: Fault[]): Sourced<Val
   return knownSettings({ ...settings, value: value as Values }, faults);
 }
 
-export interface Extending {
+interface Extending {
   directory: string;
   faults: Fault[];
   /** Fills in the variables of a list of file names. */

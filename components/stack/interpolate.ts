@@ -1,4 +1,4 @@
-import { ConfigError, type Fault, type Sourced } from "../common/faults.ts";
+import { below, ConfigError, type Fault, type Sourced } from "../common/faults.ts";
 import { suggest } from "../common/faults-suggest.ts";
 import { SecretText } from "../common/secret.ts";
 import { isMap, type Path, settingsOf, type Values, valueAt } from "../common/values.ts";
@@ -136,14 +136,10 @@ export class Interpolator {
       const cycle = this.#resolving.slice(this.#resolving.indexOf(name));
       return complain(`variables go round in a cycle: ${[...cycle, name].join(" -> ")}`);
     }
-    const complainAt =
-      (inner: Path): Complain =>
-      (message) => {
-        const at = ["vars", ...path, ...inner];
-        this.#faults.push({ path: prefixed(at), message, place: this.#settings.locate(at)?.place });
-      };
+    const at = ["vars", ...path];
+    const source = below(this.#settings, at, valueAt(this.#tables.vars, path));
     this.#resolving.push(name);
-    const value = this.#value(valueAt(this.#tables.vars, path), [], complainAt);
+    const { value } = this.fill(source, (inner) => prefixed([...at, ...inner]));
     this.#resolving.pop();
     return value;
   }

@@ -3,7 +3,7 @@ import { below, ConfigError, collecting, type Fault, keyText, layered, type Sour
 import { inlineFiles } from "../common/files-inline.ts";
 import { parseSourced } from "../common/parse.ts";
 import { addonName } from "../common/schema.ts";
-import { isMap, mergeValues, type Path, type Values, valueAt } from "../common/values.ts";
+import { fromSettings, isMap, mergeValues, type Path, type Values, valueAt } from "../common/values.ts";
 import { olmSchema } from "../olm/schema.ts";
 import { checkClaims } from "./claims.ts";
 import { layersOf } from "./extends.ts";
@@ -15,9 +15,9 @@ import { ADDON_SCHEMAS, type Addon, isSingle, pathOf, prefixed, SECTIONS, STACK_
 import { withoutUnset } from "./unset.ts";
 
 export { rawFromPulumi } from "./raw.ts";
-export type { Addon, Section, Stack } from "./schema.ts";
+export type { Addon, Stack } from "./schema.ts";
 
-export interface LoadOptions {
+interface LoadOptions {
   /** The project's directory, where relative paths start. */
   directory: string;
   /** The keys that Pulumi marks secret, with or without the prefix. */
@@ -164,10 +164,10 @@ export function resolveStack(raw: Values, options: LoadOptions): Resolved {
   if (settings.faults.length > 0) throw new ConfigError(settings.faults);
   const stated = read
     .filter((each) => each.listed.enabled)
-    .map((each) => pathOf(each.listed).reduceRight((inner, key) => ({ [key]: inner }), each.stated) as Values);
+    .map((each) => ({ path: pathOf(each.listed), value: each.stated }));
   return {
     stack: { ...(clusterId !== undefined && { clusterId }), addons },
-    settings: mergeValues({ clusterId, olm }, ...stated),
+    settings: mergeValues({ clusterId, olm }, fromSettings(stated)),
     sharedFiles: settings.sharedFiles,
   };
 }

@@ -28,12 +28,11 @@ export function checkDependencies(listed: Listed[], blame: Blame): void {
   }
 }
 
-function catalogsFor(addon: Addon, addons: Addon[]): string[] {
+function catalogsFor(addon: Addon, catalogs: Extract<Addon, { section: "catalogs" }>[]): string[] {
   if (addon.section !== "operators") return [];
   const { catalog, catalogNamespace } = addon.spec;
   const names: string[] = catalog === undefined ? LAYOUTS.map((layout) => layout.catalog) : [catalog];
-  return addons
-    .filter((each) => each.section === "catalogs")
+  return catalogs
     .filter(({ name, spec }) => names.includes(spec.name ?? name))
     .filter(({ spec }) => !spec.namespace || !catalogNamespace || spec.namespace === catalogNamespace)
     .map(({ name }) => name);
@@ -48,7 +47,8 @@ function reach(edges: Edges, roots: string[]): Set<string> {
 
 function edgesOf(listed: Listed[], addons: Addon[]): Edges {
   const edges: Edges = new Map(listed.map(({ name, dependsOn }) => [name, [...dependsOn]]));
-  for (const addon of addons) edges.get(addon.name)?.push(...catalogsFor(addon, addons));
+  const catalogs = addons.filter((addon) => addon.section === "catalogs");
+  for (const addon of addons) edges.get(addon.name)?.push(...catalogsFor(addon, catalogs));
   if (listed.some(({ section }) => section === "cni")) {
     const beforeNetwork = reach(edges, ["cni"]);
     for (const [name, needs] of edges) if (!beforeNetwork.has(name)) needs.push("cni");

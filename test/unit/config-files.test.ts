@@ -70,6 +70,12 @@ test("documents of a values file merge, and empty ones count for nothing", () =>
   refuses("hunter2\n", /^v.yaml:1:1: must hold a map of Helm values, not a single value$/);
 });
 
+test("a value that is no map cuts off the maps before it, and an undefined one is no value", () => {
+  const layers = [{ a: { x: 1 }, b: { x: 1 } }, { a: null, b: undefined }, { a: { y: 2 } }, { a: { z: 3 } }];
+  assert.deepEqual(mergeValues(...layers), { a: { y: 2, z: 3 }, b: { x: 1 } });
+  assert.deepEqual(mergeValues(...layers.slice(0, 2)), { a: null, b: { x: 1 } });
+});
+
 test("a key of its own wins over a merged one, and an earlier merge over a later", () => {
   const read = values("a: &a {x: 1, z: 1}\nb: &b {x: 2, w: 2}\nc:\n  z: 3\n  <<: [*a, *b]\n");
   assert.deepEqual(read.c, { x: 1, z: 3, w: 2 });
