@@ -1,5 +1,5 @@
 import type { Plan, Scene, Subscription } from "../kinds.ts";
-import { type Bundle, bundlesIn, csvsOfPackage } from "./bundles.ts";
+import { type Bundle, bundlesIn, csvNamesIn, csvsOfPackage } from "./bundles.ts";
 import { objectionTo, WAYS_OUT } from "./holds.ts";
 import { csvNamed, installedCsv, isRunning, isWaiting, pendingCsv, plansWith } from "./standing.ts";
 import { act, fail, type Goal, type History, PATIENCE_MS, type Step, wait } from "./steps.ts";
@@ -13,16 +13,17 @@ interface Move {
 }
 
 /** `refused` is final unless the plan is out of date; `outdated` is a plan that no longer fits the namespace. */
-export type Review =
+type Review =
   | { verdict: "approve"; without: string[] }
   | { verdict: "early" | "outdated" | "refused" | "blocked"; message: string };
 
 /** A Subscription that OLM has yet to take into account. A plan approved before it has would leave it behind. */
-function unresolved(scene: Scene, names: string[]): Subscription | undefined {
-  return scene.subscriptions.find((each) => {
-    const { currentCSV, installedCSV } = each.status ?? {};
+function unresolved(scene: Scene, plan: Plan): Subscription | undefined {
+  const planned = new Set(csvNamesIn(plan));
+  return scene.subscriptions.find(({ status }) => {
+    const { currentCSV, installedCSV } = status ?? {};
     if (csvNamed(scene, currentCSV)) return installedCSV !== currentCSV;
-    return !installedCsv(scene, each) && !installedCSV && !(currentCSV && names.includes(currentCSV));
+    return !installedCSV && !(currentCSV && planned.has(currentCSV));
   });
 }
 
@@ -56,22 +57,18 @@ function reviewMoves(goal: Goal, scene: Scene, plan: Plan, moves: Move[], depend
 export function reviewPlan(goal: Goal, scene: Scene, plan: Plan): Review {
   const running = scene.plans.find(isRunning);
   if (running) return { verdict: "early", message: `InstallPlan ${running.metadata.name} must finish first` };
-  const bundles = bundlesIn(plan);
-  const late = unresolved(
-    scene,
-    bundles.map(({ csv }) => csv),
-  );
+  const late = unresolved(scene, plan);
   if (late) return { verdict: "early", message: `OLM has not yet resolved Subscription ${late.metadata.name}` };
 
+  const subscribing = plan.status?.plan?.filter(({ resource }) => resource.kind === "Subscription");
+  const dependencyNames = new Set(subscribing?.map(({ resolving }) => resolving));
   const moves: Move[] = [];
   const dependencies: Bundle[] = [];
-  for (const bundle of bundles) {
+  for (const bundle of bundlesIn(plan)) {
     const subscribers = scene.subscriptions.filter(
       ({ spec, status }) => spec.name === bundle.package || status?.currentCSV === bundle.csv,
     );
-    const brought = plan.status?.plan?.some(
-      ({ resolving, resource }) => resolving === bundle.csv && resource.kind === "Subscription",
-    );
+    const brought = dependencyNames.has(bundle.csv);
     const fits = brought
       ? subscribers.length === 0
       : subscribers.some((each) => pendingCsv(scene, each) === bundle.csv);
@@ -108,7 +105,7 @@ export function judgeApproval(
   const review = reviewPlan(goal, scene, plan);
   if (review.verdict === "approve") {
     const { without } = review;
-    const names = bundlesIn(plan).flatMap(({ csv }) => (without.includes(csv) ? [] : [csv]));
+    const names = csvNamesIn(plan).filter((csv) => !without.includes(csv));
     const trimmed = without.length > 0 ? `, without ${without.join(", ")}` : "";
     return act(`approving ${title} for ${names.join(", ")}${trimmed}`, { do: "approve", plan, without });
   }

@@ -1,5 +1,6 @@
-import { valueAt } from "../../common/values.ts";
+import { parseJson, valueAt } from "../../common/values.ts";
 import type { Csv, Plan, Scene, Subscription } from "../kinds.ts";
+import { memo } from "./memo.ts";
 import { isInRange } from "./versions.ts";
 
 const PROPERTIES = "operatorframework.io/properties";
@@ -17,14 +18,6 @@ export interface Bundle {
 }
 
 export type Need = { package: string; range: string } | { api: string };
-
-export function parseJson(text: unknown): unknown {
-  try {
-    return typeof text === "string" ? JSON.parse(text) : undefined;
-  } catch {
-    return undefined;
-  }
-}
 
 function toBundle(csv: string, propertiesText: unknown): Bundle {
   const listed = valueAt(parseJson(propertiesText), ["properties"]);
@@ -48,10 +41,10 @@ function toBundle(csv: string, propertiesText: unknown): Bundle {
   };
 }
 
-export function bundleOf({ metadata, spec }: Csv): Bundle {
+export const bundleOf = memo(({ metadata, spec }: Csv): Bundle => {
   const bundle = toBundle(metadata.name, metadata.annotations?.[PROPERTIES]);
   return { ...bundle, version: spec.version ?? bundle.version };
-}
+});
 
 /** What a plan would install. Its steps decide that; the names in its spec are only a summary. */
 export function csvNamesIn({ spec, status }: Plan): string[] {
@@ -60,21 +53,20 @@ export function csvNamesIn({ spec, status }: Plan): string[] {
   return names.size > 0 ? [...names] : (spec.clusterServiceVersionNames ?? []);
 }
 
-export function bundlesIn(plan: Plan): Bundle[] {
+export const bundlesIn = memo((plan: Plan): readonly Bundle[] => {
+  const lookups = new Map(plan.status?.bundleLookups?.map(({ identifier, properties }) => [identifier, properties]));
+  const csvSteps = plan.status?.plan?.filter(({ resource }) => resource.kind === "ClusterServiceVersion");
+  const manifests = new Map(csvSteps?.map(({ resource }) => [resource.name, resource.manifest]));
   return csvNamesIn(plan).map((csv) => {
-    const lookup = plan.status?.bundleLookups?.find(({ identifier }) => identifier === csv);
-    if (lookup?.properties) return toBundle(csv, lookup.properties);
-    const step = plan.status?.plan?.find(
-      ({ resource }) => resource.kind === "ClusterServiceVersion" && resource.name === csv,
-    );
+    if (lookups.get(csv)) return toBundle(csv, lookups.get(csv));
     // The step holds the CSV itself, or for an image bundle a reference to it.
-    const manifest = parseJson(step?.resource.manifest);
+    const manifest = parseJson(manifests.get(csv));
     return toBundle(
       csv,
       valueAt(manifest, ["metadata", "annotations", PROPERTIES]) ?? valueAt(manifest, ["properties"]),
     );
   });
-}
+});
 
 export function meets(bundle: Bundle, need: Need): boolean {
   if ("api" in need) return bundle.provides.includes(need.api);
@@ -108,8 +100,7 @@ export function dependenciesOf(scene: Scene, csv: Csv): Csv[] {
 export function csvsOfPackage(scene: Scene, name: string, subscription?: Subscription): Csv[] {
   const named = [subscription?.status?.installedCSV, subscription?.status?.currentCSV];
   return scene.csvs.filter((csv) => {
-    const text = csv.metadata.annotations?.[PROPERTIES];
-    if (text !== undefined) return text.includes(`"${name}"`) && bundleOf(csv).package === name;
+    if (csv.metadata.annotations?.[PROPERTIES] !== undefined) return bundleOf(csv).package === name;
     const label = csv.metadata.labels?.[`operators.coreos.com/${name}.${scene.namespace}`];
     return label !== undefined || named.includes(csv.metadata.name);
   });

@@ -50,12 +50,13 @@ function carries({ spec: { template } }: Workload, config: Values): boolean {
   );
 }
 
-export function deploymentNames(csv: Csv): string[] {
+function deploymentNames(csv: Csv): string[] {
   return (csv.spec.install?.spec?.deployments ?? []).map(({ name }) => name);
 }
 
 export function deploymentsOf(csv: Csv, all: Workload[]): Workload[] {
-  return all.filter(({ metadata }) => deploymentNames(csv).includes(metadata.name));
+  const names = deploymentNames(csv);
+  return all.filter(({ metadata }) => names.includes(metadata.name));
 }
 
 interface Rollout {

@@ -5,7 +5,7 @@ import { approvalOf } from "../schema.ts";
 import { modeFault, overlap, targetsOf } from "./groups.ts";
 import { isSucceeded, phaseText } from "./health.ts";
 import { WAYS_OUT } from "./holds.ts";
-import type { Intent } from "./intent.ts";
+import type { Intent, Wish } from "./intent.ts";
 import { marksOf } from "./marks.ts";
 import { releasesOf } from "./offers.ts";
 import { abandonedIn, installedCsv, isBlamed, isManual, pendingCsv, trueCondition } from "./standing.ts";
@@ -39,10 +39,8 @@ function passengersOf(intent: Intent, scene: Scene, peers: Intent[]): Passenger[
   const moved = peers.filter((peer) => peer !== intent && peer.wish.depth <= depth && (peer.target || peer.edit));
   const wanted = peers.map(({ wish }) => wish.package);
   const gone = abandonedIn(scene, owner, wanted);
-  const resting = scene.subscriptions.filter(
-    (each) =>
-      each.spec.name !== name && !gone.includes(each) && !moved.some(({ wish }) => wish.package === each.spec.name),
-  );
+  const moving = new Set([name, ...moved.map(({ wish }) => wish.package)]);
+  const resting = scene.subscriptions.filter((each) => !moving.has(each.spec.name) && !gone.includes(each));
   return [
     ...resting.flatMap((each) => livePassenger(scene, each)),
     ...moved.filter((peer) => !peer.target || peer.wish.depth < depth).flatMap(offerBeyond),
@@ -58,12 +56,10 @@ function hopsOf({ csv, target, channel, spec, wish }: Intent): number {
 }
 
 function outpaced(intent: Intent, peers: Intent[]): Finding[] {
+  const hops = hopsOf(intent);
   const sooner = peers.filter(
     (peer) =>
-      peer.target &&
-      peer.wish.depth === intent.wish.depth &&
-      hopsOf(peer) < hopsOf(intent) &&
-      offerBeyond(peer).length > 0,
+      peer.target && peer.wish.depth === intent.wish.depth && hopsOf(peer) < hops && offerBeyond(peer).length > 0,
   );
   return sooner.map(({ wish }) =>
     warning(
@@ -72,8 +68,13 @@ function outpaced(intent: Intent, peers: Intent[]): Finding[] {
   );
 }
 
-function passengerText({ package: name, from, to }: Passenger): string {
-  return `${name} from ${from ? releaseText(from) : "not installed"} to ${releaseText(to)}`;
+function passengersText(passengers: Passenger[]): string {
+  return passengers
+    .map(
+      ({ package: name, from, to }) =>
+        `${name} from ${from ? releaseText(from) : "not installed"} to ${releaseText(to)}`,
+    )
+    .join(" and ");
 }
 
 /** Says where this run takes an operator and whom its plan touches, and refuses a plan that would move a held one. */
@@ -82,19 +83,13 @@ export function foreseePlan(intent: Intent, scene: Scene, peers: Intent[]): Find
   if (!target) return [];
   const trim = wish.spec.sharedPlans === "trim";
   const passengers = passengersOf(intent, scene, peers);
-  const held = passengers
-    .filter((each) => each.held)
-    .map(passengerText)
-    .join(" and ");
+  const held = passengersText(passengers.filter((each) => each.held));
   if (held && !trim) {
     const message = `The plan for ${wish.package} would also move its held neighbour ${held}. ${WAYS_OUT}`;
     const asked = !csv || edit || approvalOf(wish.spec) === "Manual";
     return [asked ? refusal(message) : warning(`Its upgrade to ${releaseText(target)} waits. ${message}`)];
   }
-  const moved = passengers
-    .filter((each) => !each.held)
-    .map(passengerText)
-    .join(" and ");
+  const moved = passengersText(passengers.filter((each) => !each.held));
   const from = csv ? releaseText(releaseOf(csv)) : "not installed";
   const parts = [
     `${wish.package} in ${scene.namespace}: ${from} -> ${releaseText(target)}.`,
@@ -136,19 +131,19 @@ function apisOf({ channel }: Intent): string[] {
 }
 
 /** Two groups may not provide one API to the same namespace. OLM says so only after it has installed the CRDs. */
-export function checkOverlap(intent: Intent, groups: Group[], stack: Intent["wish"][]): Finding[] {
+export function checkOverlap(intent: Intent, groups: Group[], stack: Wish[]): Finding[] {
   const { namespace, targetNamespaces: targets = [] } = intent.wish.spec;
   const apis = apisOf(intent);
   if (intent.csv || apis.length === 0) return [];
   const reach = (home: string, served: string[]) => (served.length > 0 ? [home, ...served] : []);
   const meets = (home: string, served: string[] | undefined) =>
     home !== namespace && served !== undefined && overlap(reach(home, served), reach(namespace, targets));
-  const stated = (home: string) => stack.find(({ spec }) => spec.namespace === home)?.spec;
   const group = groups.find((each) => {
-    const home = each.metadata.namespace ?? "";
     const provided = each.metadata.annotations?.["olm.providedAPIs"]?.split(",") ?? [];
-    const served = stated(home) ? (stated(home)?.targetNamespaces ?? []) : targetsOf(each);
-    return apis.some((api) => provided.includes(api)) && meets(home, served);
+    if (!apis.some((api) => provided.includes(api))) return false;
+    const home = each.metadata.namespace ?? "";
+    const stated = stack.find(({ spec }) => spec.namespace === home)?.spec;
+    return meets(home, stated ? (stated.targetNamespaces ?? []) : targetsOf(each));
   });
   const twin = stack.find(
     (other) => other.package === intent.wish.package && meets(other.spec.namespace, other.spec.targetNamespaces ?? []),

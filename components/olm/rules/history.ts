@@ -33,7 +33,9 @@ export class Pulse {
     return now - this.#sampledAt >= SAMPLE_EVERY_MS;
   }
 
+  /** Waits that wake together all find a sample due. Only the first takes it. */
   sample(subscriptions: Subscription[], now: number): void {
+    if (!this.isDue(now)) return;
     const state = subscriptions.map(stateOf).sort().join("\n");
     if (this.#state !== undefined && state !== this.#state) this.at = now;
     this.#state = state;

@@ -12,6 +12,7 @@ import { type CatalogState, judgeResolution } from "./resolution.ts";
 import {
   csvNamed,
   installedCsv,
+  isBeingReplaced,
   isBlamed,
   isManual,
   isRunning,
@@ -33,7 +34,7 @@ import {
 } from "./steps.ts";
 import { compareReleases, isBelow, isSameRelease, type Release, releaseOf, releaseText } from "./versions.ts";
 
-export interface Sight {
+interface Sight {
   scene: Scene;
   deployments: Workload[];
   /** Only needed while a Subscription reports a failed resolution. */
@@ -136,7 +137,7 @@ function judgeHealth(csv: Csv, it: Case): Step | undefined {
   const rollout = judgeDeployments({ csv, deployments, config: subscription.spec.config, change, history });
   if (rollout?.state === "acting") return rollout;
   const replaced = csvsOfPackage(scene, subscription.spec.name, subscription).find(
-    (other) => other !== csv && ["Replacing", "Deleting"].includes(other.status?.phase ?? ""),
+    (other) => other !== csv && isBeingReplaced(other),
   );
   return (
     judgeFailedPlan(it, csv.metadata.name) ??

@@ -1,6 +1,5 @@
-import { isMap } from "../../common/values.ts";
+import { isMap, parseJson } from "../../common/values.ts";
 import type { KubeObject } from "../../kube/types.ts";
-import { parseJson } from "./bundles.ts";
 import type { Release } from "./versions.ts";
 
 /** Written with the Subscription's spec, so that an edit and what it calls for are one write. */

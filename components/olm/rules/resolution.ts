@@ -1,6 +1,6 @@
 import { refText } from "../../kube/types.ts";
 import type { CatalogSource, Scene, Subscription } from "../kinds.ts";
-import { isBlamed, trueCondition } from "./standing.ts";
+import { isBeingReplaced, isBlamed, trueCondition } from "./standing.ts";
 import { act, fail, type History, PATIENCE_MS, SILENCE_MS, type Step, wait } from "./steps.ts";
 
 const NUDGE_EVERY_MS = 5000;
@@ -78,7 +78,7 @@ function resolutionSetback(scene: Scene, own: Subscription, catalogs: CatalogSta
     return { nature: "unclear", message: `${title}\nCheck the catalogs that the namespace sees.` };
   }
   // While one CSV replaces another, OLM takes the old one for an orphan.
-  const upgrading = scene.csvs.find(({ status }) => status?.phase === "Replacing" || status?.phase === "Deleting");
+  const upgrading = scene.csvs.find(isBeingReplaced);
   const aboutOrphan = said.includes("is not referenced by a subscription");
   if (aboutOrphan && upgrading) return { nature: "passing", message: `${upgrading.metadata.name} is being replaced` };
   const culprit = isBlamed(own) ? undefined : scene.subscriptions.find(isBlamed);

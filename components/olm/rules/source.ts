@@ -1,4 +1,4 @@
-import { suggest } from "../../common/faults-suggest.ts";
+import { closest } from "../../common/faults-suggest.ts";
 import { type Finding, refusal, warning } from "../../common/findings.ts";
 import { refText } from "../../kube/types.ts";
 import { GUARD } from "../guards.ts";
@@ -64,9 +64,9 @@ function sourceFault({ wish, source: { catalog, catalogNamespace } }: Intent, ca
   const title = `CatalogSource ${catalogNamespace}/${catalog}`;
   if (!find(catalogs, catalog, catalogNamespace) && !stackCatalog(catalogs, catalog, catalogNamespace)) {
     const names = catalogs.live.map(({ metadata }) => metadata.name).filter((name) => name !== catalog);
-    const hint = suggest(catalog, names, "others");
-    const meant = hint.startsWith("Did") ? ` ${hint}` : "";
-    return `${title} does not exist.${meant} Set catalog and catalogNamespace, here or in keelson:olm, or add it to keelson:catalogs. ${inventory(catalogs)}`;
+    const meant = closest(catalog, names);
+    const hint = meant === undefined ? "" : ` Did you mean "${meant}"?`;
+    return `${title} does not exist.${hint} Set catalog and catalogNamespace, here or in keelson:olm, or add it to keelson:catalogs. ${inventory(catalogs)}`;
   }
   if (global === undefined || [global, wish.spec.namespace].includes(catalogNamespace)) return undefined;
   return `OLM does not see ${title} from ${wish.spec.namespace}. Put the catalog in that namespace, or in ${global}.`;
@@ -78,11 +78,11 @@ export function checkSource(intent: Intent, catalogs: Catalogs): Finding[] {
   const active = !live || target || edit;
   const fault = sourceFault(intent, catalogs);
   if (fault) return [active ? refusal(fault, GUARD.catalogCheck) : warning(fault)];
+  if (!active) return [];
   const seen = [wish.spec.namespace, catalogs.layout?.catalogNamespace];
   return catalogs.live
     .filter(
-      (each) =>
-        active && seen.includes(each.metadata.namespace) && !isServing(each) && !catalogs.stack.has(each.metadata.name),
+      (each) => seen.includes(each.metadata.namespace) && !isServing(each) && !catalogs.stack.has(each.metadata.name),
     )
     .map((each) =>
       warning(

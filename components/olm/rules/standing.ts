@@ -3,6 +3,7 @@ import type { Condition, KubeObject } from "../../kube/types.ts";
 import type { Csv, Plan, Scene, Subscription } from "../kinds.ts";
 import { csvNamesIn, csvsOfPackage } from "./bundles.ts";
 import { GENERATED_BY, marksOf } from "./marks.ts";
+import { memo } from "./memo.ts";
 import { compareReleases, releaseOf } from "./versions.ts";
 
 export function isOwnedBy(owner: string, { metadata }: KubeObject): boolean {
@@ -24,13 +25,19 @@ export function subscriptionsTo(scene: Pick<Scene, "subscriptions">, name: strin
   return scene.subscriptions.filter(({ spec }) => spec?.name === name).sort((a, b) => rank(a) - rank(b));
 }
 
+const byName = memo((csvs: Csv[]) => new Map(csvs.map((csv) => [csv.metadata.name, csv])));
+
 export function csvNamed(scene: Scene, name: string | undefined): Csv | undefined {
-  return scene.csvs.find(({ metadata }) => metadata.name === name);
+  return name === undefined ? undefined : byName(scene.csvs).get(name);
 }
 
 /** `installedCSV` outlives the CSV that it names. */
 export function installedCsv(scene: Scene, subscription: Subscription): Csv | undefined {
   return csvNamed(scene, subscription.status?.installedCSV);
+}
+
+export function isBeingReplaced({ status }: Csv): boolean {
+  return status?.phase === "Replacing" || status?.phase === "Deleting";
 }
 
 /** The newest CSV of a package, whether or not a Subscription names it. */
@@ -48,16 +55,12 @@ export function trueCondition({ status }: Subscription, type: string): Condition
   return status?.conditions?.find((condition) => condition.type === type && condition.status === "True");
 }
 
-export function isOpen({ status }: Plan): boolean {
-  return status?.phase !== "Complete" && status?.phase !== "Failed";
-}
-
 export function isWaiting({ spec, status }: Plan): boolean {
   return !spec.approved && status?.phase === "RequiresApproval";
 }
 
-export function isRunning(plan: Plan): boolean {
-  return plan.spec.approved === true && isOpen(plan);
+export function isRunning({ spec, status }: Plan): boolean {
+  return spec.approved === true && status?.phase !== "Complete" && status?.phase !== "Failed";
 }
 
 /** Newest first. */
@@ -78,10 +81,11 @@ export function isBlamed(subscription: Subscription): boolean {
  * Pulumi deletes only after a green run, which they would prevent for ever.
  */
 export function abandonedIn(scene: Scene, owner: string, wanted: readonly string[]): Subscription[] {
+  const packages = new Set(wanted);
   return scene.subscriptions.filter(
     (each) =>
       isOwnedBy(owner, each) &&
-      !wanted.includes(each.spec.name) &&
+      !packages.has(each.spec.name) &&
       !marksOf(each).kept &&
       (isBlamed(each) || !newestCsv(scene, each.spec.name, each)),
   );

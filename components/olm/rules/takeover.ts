@@ -8,6 +8,9 @@ import { type Intent, statedRelease, statedSettings } from "./intent.ts";
 import { marksOf } from "./marks.ts";
 import { manifestOf } from "./offers.ts";
 import { abandonedIn, isGenerated, isManual, isOwnedBy, subscriptionsTo } from "./standing.ts";
+import { subscriptionName } from "./subscription-name.ts";
+
+export { subscriptionName };
 
 export function keysToAdd(title: string, keys: Values): Finding {
   const lines = stringify(keys, { version: "1.1" }).trimEnd().replace(/^/gm, "  ");
@@ -67,10 +70,6 @@ export function checkTakeover(intent: Intent): Finding[] {
     );
   }
   return findings;
-}
-
-export function subscriptionName({ spec, package: name }: Intent["wish"]): string {
-  return spec.subscription ?? name.toLowerCase().replaceAll("_", "-");
 }
 
 /** `stack` holds the stack's packages by namespace; `ours` is this stack's Subscriptions to the package, anywhere. */
