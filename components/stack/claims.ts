@@ -5,6 +5,7 @@ import type { Path } from "../common/values.ts";
 import { releaseName } from "../helm/schema.ts";
 import { groupOf, refText } from "../kube/types.ts";
 import type { ManifestsSpec } from "../manifests/schema.ts";
+import { subscriptionName } from "../olm/rules/subscription-name.ts";
 import type { OperatorSpec } from "../olm/schema.ts";
 import type { Blame } from "./order.ts";
 import { type Addon, pathOf, prefixed } from "./schema.ts";
@@ -31,7 +32,8 @@ function labelClaims(namespace: string, labels: Record<string, string> = {}): Cl
 }
 
 function operatorClaims(name: string, spec: OperatorSpec): Claim[] {
-  const { namespace, package: packageName = name, subscription = packageName, operatorGroup } = spec;
+  const { namespace, package: packageName = name, operatorGroup } = spec;
+  const subscription = subscriptionName({ spec, package: packageName });
   const claims: Claim[] = [
     { what: `the package ${packageName} in the namespace ${namespace}`, at: [], cure: "Keep one of the two" },
     {
@@ -93,10 +95,9 @@ function claimsOf({ section, name, spec }: Addon): Claim[] {
 
 /** An add-on's name stands in for these keys, so it must then be fit for them. */
 function checkBorrowedName(addon: Addon, blame: Blame): void {
+  if (addon.section !== "releases" && addon.section !== "catalogs") return;
   const [key, schema, stated] =
-    addon.section === "releases"
-      ? ["release", releaseName, addon.spec.release]
-      : ["name", objectName, addon.section === "catalogs" ? addon.spec.name : ""];
+    addon.section === "releases" ? ["release", releaseName, addon.spec.release] : ["name", objectName, addon.spec.name];
   const problem = stated === undefined && schema.safeParse(addon.name).error?.issues[0]?.message;
   if (problem)
     blame(pathOf(addon), `the add-on's name is used on the cluster, where it ${problem}; rename it, or set ${key}`);

@@ -137,6 +137,14 @@ test("two add-ons cannot have the same name, release, package or object", () => 
   );
 });
 
+test("two packages cannot come to the same Subscription name", () => {
+  const operators = { a: { namespace: "n", package: "my-op" }, b: { namespace: "n", package: "My_op" } };
+  exactly(
+    faults({ operators }),
+    /operators.b.subscription: the Subscription n\/my-op is also set by keelson:operators.a/,
+  );
+});
+
 test("a local chart must be there", () => {
   const releases = Object.fromEntries(
     ["good", "goood", "bare"].map((name) => [name, { namespace: "n", chart: { path: name } }]),
