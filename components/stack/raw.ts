@@ -1,7 +1,7 @@
 import type { Fault, Sourced } from "../common/faults.ts";
 import { closest, suggest } from "../common/faults-suggest.ts";
 import { SecretText } from "../common/secret.ts";
-import { isMap, mapLeaves, type Path, type Values } from "../common/values.ts";
+import { isMap, mapLeaves, type Path, parseJson, type Values } from "../common/values.ts";
 import { INEXACT_INTEGER, mayBeRounded } from "../common/yaml-scalars.ts";
 import { isSingle, PREFIX, prefixed, SECTIONS, STACK_KEYS } from "./schema.ts";
 
@@ -19,11 +19,7 @@ export function settingName(key: string): string | undefined {
 
 /** Pulumi hands over maps and lists as JSON, and everything else as bare text. */
 export function fromPulumiText(text: string): unknown {
-  try {
-    return /^\s*[{[]/.test(text) ? JSON.parse(text) : text;
-  } catch {
-    return text;
-  }
+  return /^\s*[{[]/.test(text) ? (parseJson(text) ?? text) : text;
 }
 
 /** The stack's settings out of what `pulumi.runtime.allConfig()` gives. */
@@ -75,6 +71,7 @@ export function knownSettings(layer: Sourced<Values>, faults: Fault[]): Sourced<
 }
 
 const FREE_FORM = new Set(["values", "config", "podConfig"]);
+const WITH_LOGIN = new Set(["chart", "crdChart", "prePull"]);
 const CREDENTIALS = new Set(["username", "password", "privateKey"]);
 const IDENTITY = new Set(["apiVersion", "kind", "metadata.name", "metadata.namespace"]);
 
@@ -83,7 +80,7 @@ function mayBeSecret([key = "", ...below]: Path): boolean {
   if (!SECTIONS.some((section) => section === key)) return false;
   const [setting, , ...inObject] = isSingle(String(key)) ? below : below.slice(1);
   if (setting === "objects" || setting === "patches") return !IDENTITY.has(inObject.join("."));
-  if (setting === "chart" || setting === "prePull") return CREDENTIALS.has(String(below.at(-1)));
+  if (WITH_LOGIN.has(String(setting))) return CREDENTIALS.has(String(below.at(-1)));
   return FREE_FORM.has(String(setting));
 }
 

@@ -92,6 +92,17 @@ test("in another key that is secret, all free-form text is secret, but for an ob
   assert.doesNotMatch(faultsOf(() => first(release({ namespace: "HUNTER2" }), ["releases"])).join(), /HUNTER2/);
 });
 
+test("in a key that is secret, the login to either chart is secret", () => {
+  const login = { ...chart, username: "me", password: "hunter2" };
+  const spec = first({ cni: { plugin: "calico", podCidr: "10.20.0.0/16", chart: login, crdChart: login } }, ["cni"]);
+  assert.deepEqual(secretPaths(spec).sort(), [
+    "chart.password",
+    "chart.username",
+    "crdChart.password",
+    "crdChart.username",
+  ]);
+});
+
 test("a reference that cannot be filled is one fault, at its place", () => {
   const values = { a: "${secrets.domain}", b: "x${vars.zones}", c: "v${vars.half}", d: "${var.domain}" };
   exactly(
