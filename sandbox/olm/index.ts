@@ -9,7 +9,7 @@ import { Lanes } from "./runtime/lanes.ts";
 import { createWorld } from "./runtime/world.ts";
 import { lanesOf, startControllers } from "./triggers.ts";
 
-export { type InstallOptions, installOlm } from "./install.ts";
+export { installOlm } from "./install.ts";
 
 const EDIT_SETTLES_MS = 200;
 

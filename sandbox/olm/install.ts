@@ -7,11 +7,11 @@ import { until } from "../until.ts";
 import { DEFAULT_IMAGE } from "./knobs.ts";
 import { type LayoutName, layoutNamed } from "./layout.ts";
 import { holds } from "./rules/objects.ts";
-import { pathOf } from "./runtime/collection.ts";
+import { apply } from "./runtime/collection.ts";
 
 const GROUP = "operators.coreos.com";
 
-export interface InstallOptions {
+interface InstallOptions {
   /** A directory with OLM's own CRDs, to use in place of the minimal ones. */
   crdDir?: string;
   layout?: LayoutName;
@@ -70,11 +70,6 @@ function readCrds(dir: string): KubeObject[] {
   return readdirSync(dir)
     .filter((file) => /\.ya?ml$/.test(file))
     .map((file) => parse(readFileSync(join(dir, file), "utf8"), withoutProse));
-}
-
-export function apply(api: Api, plural: string, object: KubeObject): Promise<KubeObject> {
-  const { namespace, name } = object.metadata;
-  return api.patch(pathOf({ apiVersion: object.apiVersion, plural }, namespace, name), object, "apply");
 }
 
 export async function installOlm(api: Api, { crdDir, layout = "openshift" }: InstallOptions = {}): Promise<void> {

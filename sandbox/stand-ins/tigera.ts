@@ -1,6 +1,6 @@
 // Does what the Tigera operator would, for as long as one of its pods is ready.
 import { isDeepStrictEqual } from "node:util";
-import type { Api, KubeObject, Mirror } from "../api.ts";
+import type { Api, KubeObject } from "../api.ts";
 import { isReady, reconciler } from "../cluster/controllers.ts";
 import {
   calicoVersion,
@@ -104,24 +104,18 @@ async function reconcile(api: Api, version: string): Promise<void> {
   await api.patch(INSTALLATION, { metadata: { finalizers: null } });
 }
 
-export function runTigera(api: Api): { stop(): void } {
-  let watched: Mirror[] = [];
-  let stopped = false;
+export function runTigera(api: Api): void {
+  let watching = false;
   const trigger = reconciler(async () => {
     const operator = [...operators.values()].filter((pod) => isReady(pod) && !pod.metadata.deletionTimestamp).at(-1);
-    if (!operator || stopped) return;
+    if (!operator) return;
     // Watching starts late, since a mirror of a kind that does not exist keeps asking for it.
-    if (watched.length === 0) {
+    if (!watching) {
+      watching = true;
       const collections = COMPONENTS.map(({ plural }) => `${OPERATOR}/${plural}`);
-      watched = [...collections, `${APPS}/daemonsets`, `${APPS}/deployments`].map((path) => api.mirror(path, trigger));
+      for (const path of [...collections, `${APPS}/daemonsets`, `${APPS}/deployments`]) api.mirror(path, trigger);
     }
     await reconcile(api, calicoVersion(operator.spec.containers[0].image));
   });
   const operators = api.mirror(`/api/v1/pods?labelSelector=${encodeURIComponent("name=tigera-operator")}`, trigger);
-  return {
-    stop() {
-      stopped = true;
-      for (const mirror of [operators, ...watched]) mirror.stop();
-    },
-  };
 }

@@ -1,7 +1,7 @@
 // The manifests of a plausible bundle, for catalogs that only describe theirs.
 import type { KubeObject } from "../../api.ts";
 
-export const INSTALL_MODES = ["OwnNamespace", "SingleNamespace", "MultiNamespace", "AllNamespaces"];
+const INSTALL_MODES = ["OwnNamespace", "SingleNamespace", "MultiNamespace", "AllNamespaces"];
 
 export interface Gvk {
   group: string;

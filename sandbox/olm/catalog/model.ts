@@ -109,8 +109,7 @@ function toPackage(name: string, blobs: Blob[]): Package {
     notices.find(({ reference }) => reference.schema === schema && reference.name === of)?.message;
   const declarations = all("olm.package");
   if (declarations.length !== 1) throw new Error(`needs one olm.package entry, and has ${declarations.length}`);
-  if (!blobs.some(({ schema }) => schema === "olm.channel"))
-    throw new Error("no olm.channel entry names it as its package");
+  if (all("olm.channel").length === 0) throw new Error("no olm.channel entry names it as its package");
   const defaultChannel = declarations[0]?.defaultChannel;
   const bundles = new Map(all("olm.bundle").map((blob) => [blob.name, toBundle(blob, notice(blob.schema, blob.name))]));
   const rank = (channel: Channel) => (channel.name === defaultChannel ? "" : channel.name);

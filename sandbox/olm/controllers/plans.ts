@@ -1,9 +1,9 @@
 // Carries out approved InstallPlans. What is installed is `status.plan`, whatever the spec lists.
 import { ApiError, type KubeObject } from "../../api.ts";
-import { apply } from "../install.ts";
 import { hash, holds, MANAGED, ownerLabels, ownerReferenceTo, same, timestamp } from "../rules/objects.ts";
 import { asInstalled, withRbac } from "../rules/plan.ts";
 import { GENERATED_BY } from "../rules/subscription.ts";
+import { apply } from "../runtime/collection.ts";
 import type { Sync, World } from "../runtime/world.ts";
 
 /** How long a step that the API server refuses is tried again before the plan fails. */

@@ -1,9 +1,9 @@
 // Image bundles, which must be unpacked into a ConfigMap before a plan can name their objects.
-import { apply } from "../install.ts";
 import { MANAGED } from "../rules/objects.ts";
 import { unpackedName } from "../rules/plan.ts";
 import type { Install } from "../rules/resolver.ts";
 import type { Condition } from "../rules/subscription.ts";
+import { apply } from "../runtime/collection.ts";
 import type { World } from "../runtime/world.ts";
 
 const UNPACKING = { type: "BundleUnpacking", reason: "UnpackingInProgress" };

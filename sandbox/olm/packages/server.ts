@@ -4,9 +4,9 @@ import { createServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import type { KubeObject } from "../../api.ts";
 import { until } from "../../until.ts";
-import { apply } from "../install.ts";
 import { PACKAGE_SERVER } from "../knobs.ts";
 import { holds } from "../rules/objects.ts";
+import { apply } from "../runtime/collection.ts";
 import type { World } from "../runtime/world.ts";
 import { selfSigned } from "./certificate.ts";
 import { API_VERSION, parseSelector, toManifest } from "./manifest.ts";
@@ -37,9 +37,8 @@ const failure = (code: number, reason: string, message: string) => ({
 });
 
 function find(world: World, query: URLSearchParams, namespace?: string, name?: string): KubeObject {
-  const [byLabel, byField] = [query.get("labelSelector"), query.get("fieldSelector")].map((text) =>
-    parseSelector(text ?? ""),
-  );
+  const byLabel = parseSelector(query.get("labelSelector") ?? "");
+  const byField = parseSelector(query.get("fieldSelector") ?? "");
   // A GET by name gives whichever catalog's package comes first, as the real one does.
   const sources = namespace ? world.sourcesFor(namespace) : world.sources.all();
   if (sources.some(({ metadata }) => metadata.annotations?.[PACKAGE_SERVER] === "down"))
@@ -47,10 +46,10 @@ function find(world: World, query: URLSearchParams, namespace?: string, name?: s
   const items = sources
     .flatMap((source) =>
       [...(world.contentOf(source)?.advertised.values() ?? [])]
-        .filter((known) => known.name === (name ?? known.name) && byField?.({ "metadata.name": known.name }))
+        .filter((known) => known.name === (name ?? known.name) && byField({ "metadata.name": known.name }))
         .map((known) => toManifest(known, source, namespace ?? source.metadata.namespace)),
     )
-    .filter(({ metadata }) => byLabel?.(metadata.labels));
+    .filter(({ metadata }) => byLabel(metadata.labels));
   if (!name) return { kind: "PackageManifestList", apiVersion: API_VERSION, metadata: {}, items };
   return items[0] ?? failure(404, "NotFound", `packagemanifests.${group} "${name}" not found`);
 }

@@ -21,7 +21,7 @@ export function targetsOf(group: KubeObject, namespaces: () => KubeObject[]): st
   return selected.map(({ metadata }) => metadata.name).sort();
 }
 
-export const isGlobal = (group: KubeObject): boolean => group.status?.namespaces?.[0] === ALL;
+const isGlobal = (group: KubeObject): boolean => group.status?.namespaces?.[0] === ALL;
 
 export const memberAnnotations = ({ metadata, status }: KubeObject) => ({
   "olm.operatorGroup": metadata.name,

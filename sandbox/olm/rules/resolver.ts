@@ -52,7 +52,12 @@ function existing({ metadata, spec }: KubeObject, subscriptions: KubeObject[]): 
   return { id, name, package: packageName ?? id, version: spec.version, properties, provides: apisIn(properties) };
 }
 
-function offered(catalog: Catalog, packageName: string, channel: Channel, entry: Entry): Candidate {
+function offered(
+  catalog: Catalog,
+  packageName: string,
+  channel: Channel,
+  entry: Entry,
+): Candidate & { install: Install } {
   const { name, version, properties } = entry.bundle;
   return {
     id: `${catalog.name}/${catalog.namespace}/${channel.name}/${name}`,
@@ -89,7 +94,7 @@ function candidatesFor(subscription: KubeObject, catalogs: Catalog[], current?: 
   const found = channels.flatMap((channel) =>
     entriesOf(channel).map((entry) => {
       const candidate = offered(catalog, packageName, channel, entry);
-      Object.assign(candidate.install ?? {}, { subscription, replaces: current?.name ?? entry.replaces });
+      Object.assign(candidate.install, { subscription, replaces: current?.name ?? entry.replaces });
       return candidate;
     }),
   );

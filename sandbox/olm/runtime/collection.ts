@@ -18,6 +18,12 @@ export const pathOf = ({ apiVersion, plural }: Omit<Kind, "kind">, namespace?: s
     .filter(Boolean)
     .join("/");
 
+/** A server-side apply that goes past any Collection. */
+export function apply(api: Api, plural: string, object: KubeObject): Promise<KubeObject> {
+  const { namespace, name } = object.metadata;
+  return api.patch(pathOf({ apiVersion: object.apiVersion, plural }, namespace, name), object, "apply");
+}
+
 export class Collection {
   onChange: OnChange = () => {};
   readonly #api: Api;
