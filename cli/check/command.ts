@@ -1,5 +1,6 @@
 import { KeelsonError } from "../../components/common/errors.ts";
 import { collecting, type Fault, formatFault, formatFaults, keyText } from "../../components/common/faults.ts";
+import { counted } from "../../components/common/words.ts";
 import { defineCommand, EXIT, JSON_OPTION, print, printJson } from "../command.ts";
 import { findProject, PROJECT_OPTION, stackFileOf, stackFilesOf } from "../project.ts";
 import { readStackFile, type StackFile } from "../stack-file.ts";
@@ -17,8 +18,6 @@ function check(file: string, project: string | undefined): Outcome {
   const read = collecting(faults, () => readStackFile(file, project));
   return { file, faults, read, warnings: read ? warningsAbout(file, read) : [] };
 }
-
-const counted = (count: number, thing: string): string => `${count} ${thing}${count === 1 ? "" : "s"}`;
 
 function linesOf({ file, faults, warnings, read }: Outcome): string[] {
   const verdict = read ? `ok, ${counted(read.stack.addons.length, "add-on")}` : counted(faults.length, "fault");

@@ -1,3 +1,4 @@
+import { counted } from "../../components/common/words.ts";
 import { changesOf } from "./changes.ts";
 import { readDiagnostics } from "./diagnostics.ts";
 import { type Preview, parseUrn } from "./preview.ts";
@@ -18,7 +19,7 @@ function bySection(placed: Placed[]): Sections {
 function counts(nouns: Record<string, number>): string {
   return Object.entries(nouns)
     .filter(([, count]) => count > 0)
-    .map(([noun, count]) => `${count} ${noun}${count === 1 ? "" : "s"}`)
+    .map(([noun, count]) => counted(count, noun))
     .join(", ");
 }
 

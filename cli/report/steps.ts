@@ -1,5 +1,7 @@
 // What Pulumi's steps add to Keelson's findings. They name fields, and never their values.
+
 import { isDeepStrictEqual } from "node:util";
+import { some } from "../../components/common/words.ts";
 import { type Change, objectTitle, RELEASE, taskOf, textAt, titleOf } from "./changes.ts";
 import { describeRemoval } from "./removals.ts";
 import { entry, type Placed, type Section } from "./sections.ts";
@@ -12,11 +14,6 @@ const WORKLOAD = /^kubernetes:apps\/v1:(DaemonSet|Deployment|StatefulSet)$/;
 function fieldsOf({ detailedDiff, diffReasons }: Change): string[] {
   const fields = detailedDiff ? Object.keys(detailedDiff) : (diffReasons ?? []);
   return fields.filter((field) => !BOOKKEEPING.test(field));
-}
-
-function listed(fields: string[]): string {
-  const more = fields.length > FIELDS_SHOWN ? ` and ${fields.length - FIELDS_SHOWN} more` : "";
-  return fields.slice(0, FIELDS_SHOWN).join(", ") + more;
 }
 
 /** Keelson sets this option only when it found the thing absent from the cluster. */
@@ -54,8 +51,12 @@ function describeUpdate(change: Change): Placed[] {
   const restarts = WORKLOAD.test(type) && fields.some((field) => field.startsWith("spec.template"));
   return [
     edited &&
-      entry("drift", addon, `${title} was edited outside Keelson. The config's values return: ${listed(fields)}.`),
-    configured && entry("objects", addon, `${title} changes: ${listed(fields)}.`),
+      entry(
+        "drift",
+        addon,
+        `${title} was edited outside Keelson. The config's values return: ${some(fields, FIELDS_SHOWN)}.`,
+      ),
+    configured && entry("objects", addon, `${title} changes: ${some(fields, FIELDS_SHOWN)}.`),
     restarts && entry("restarts", addon, `${title} restarts its pods.`),
   ].filter((each) => each !== false);
 }

@@ -1,8 +1,9 @@
 // Whether pods can be given addresses as planned.
+
 import { type Finding, refusal, warning } from "../common/findings.ts";
+import { counted, some } from "../common/words.ts";
 import { blocksIn, type Cidr, contains, FAMILIES, type Family, ofFamily, overlaps, texts } from "./cidr.ts";
 import type { CniGuard } from "./schema.ts";
-import { count, some } from "./words.ts";
 
 export interface Pool {
   range: Cidr;
@@ -74,7 +75,7 @@ function sizeFault(pools: Pool[], family: Family, nodes: NodeAddresses[]) {
   return (
     pools.length > 0 &&
     room < BigInt(nodes.length) &&
-    `The pod range ${some(texts(rangesOf(pools)))} has room for ${count(room, "node")} at a ` +
+    `The pod range ${some(texts(rangesOf(pools)))} has room for ${counted(room, "node")} at a ` +
       `/${pools[0]?.blockSize ?? nodeMask} each, and the cluster has ${nodes.length}. Set a wider podCidr.`
   );
 }

@@ -1,10 +1,11 @@
 // Changes that a running pod network does not survive.
+
 import parse from "semver/functions/parse.js";
 import { type Finding, refusal, warning } from "../common/findings.ts";
+import { some } from "../common/words.ts";
 import type { Pool } from "./address-rules.ts";
 import { texts } from "./cidr.ts";
 import type { Plugin } from "./schema.ts";
-import { some } from "./words.ts";
 
 /** `cure` is what to state in order to keep the live setting. */
 export function fixedSetting(what: string, live: unknown, wanted: unknown, cure: string): Finding[] {

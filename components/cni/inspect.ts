@@ -5,13 +5,13 @@ import { sameVersion } from "../helm/takeover.ts";
 import type { Look } from "../kube/cluster.ts";
 import type { Ref } from "../kube/types.ts";
 import { type AddressPlan, addressFindings, type ClusterAddresses } from "./address-rules.ts";
+import { asKeys } from "./as-keys.ts";
 import { versionFindings } from "./change-rules.ts";
 import { isPlugin, rivalFindings } from "./installed.ts";
 import { readDns } from "./network-wait.ts";
 import { readAddresses, readInstalled } from "./observe.ts";
 import type { Target } from "./target.ts";
 import { readUnfinishedFrom } from "./upgrade.ts";
-import { asKeys } from "./words.ts";
 
 interface Observed {
   plan: AddressPlan;

@@ -3,8 +3,8 @@ import { type Finding, refusal } from "../common/findings.ts";
 import type { Node, Workload } from "../kube/kinds.ts";
 import { type KubeObject, type Ref, refText } from "../kube/types.ts";
 import { refusalUnlessLive } from "./address-rules.ts";
+import { asKeys } from "./as-keys.ts";
 import { PLUGIN_DEFAULTS, PLUGINS, type Plugin } from "./schema.ts";
-import { asKeys } from "./words.ts";
 
 export interface Installed {
   cni: string;

@@ -1,11 +1,12 @@
 // Which workloads an upgrade restarts, and on how many nodes.
+
 import { isDeepStrictEqual } from "node:util";
 import { type Finding, notice, refusal } from "../common/findings.ts";
 import { someLeaf, valueAt } from "../common/values.ts";
+import { counted } from "../common/words.ts";
 import type { Pod, Workload } from "../kube/kinds.ts";
 import { refText } from "../kube/types.ts";
 import type { FieldChange, ObjectChange } from "./forecast-diff.ts";
-import { counted } from "./forecast-text.ts";
 
 export interface WorkloadChange extends ObjectChange {
   /** As it is in the cluster. */

@@ -1,7 +1,9 @@
 // The words of a release's forecast. An old value is never shown: nothing says whether it was once a secret.
+
 import { type Finding, notice, refusal } from "../common/findings.ts";
 import { SecretText } from "../common/secret.ts";
 import { mapLeaves, someLeaf, type Values } from "../common/values.ts";
+import { counted, some } from "../common/words.ts";
 import { refText } from "../kube/types.ts";
 import { credentialPaths } from "./credentials.ts";
 import { configured, type FieldChange, type ObjectChange, type ReleaseDiff } from "./forecast-diff.ts";
@@ -20,10 +22,6 @@ export interface Move {
 const FIELDS_SHOWN = 6;
 const VALUE_LENGTH = 100;
 const VERSION_LABEL = /^metadata\.labels(\.chart|\["(helm\.sh\/chart|app\.kubernetes\.io\/version)"\])$/;
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
-}
 
 function titleOf({ kind, metadata: { name, namespace } }: ChartObject, { namespace: home }: ReleaseRef): string {
   return `${kind} ${namespace && namespace !== home ? `${namespace}/` : ""}${name}`;
@@ -46,9 +44,8 @@ function fieldText({ path, before, after }: FieldChange, withValue: boolean): st
 function changeLine(change: ObjectChange, { release }: Move, confidential: boolean): string {
   const withValues = !confidential && change.wanted.kind !== "Secret";
   const fields = configured(change).filter(({ path }) => !VERSION_LABEL.test(path));
-  const texts = fields.slice(0, FIELDS_SHOWN).map((field) => fieldText(field, withValues));
-  const more = fields.length > FIELDS_SHOWN ? ` and ${fields.length - FIELDS_SHOWN} more` : "";
-  return `~ ${titleOf(change.wanted, release)}: ${texts.join(", ")}${more}`;
+  const texts = fields.map((field) => fieldText(field, withValues));
+  return `~ ${titleOf(change.wanted, release)}: ${some(texts, FIELDS_SHOWN)}`;
 }
 
 function headline({ release, from, to }: Move): string {

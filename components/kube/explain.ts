@@ -1,3 +1,4 @@
+import { some } from "../common/words.ts";
 import { EVENT, POD, type Pod, type Workload } from "./kinds.ts";
 import { judgeRollout, podTrouble } from "./rollout.ts";
 import type { KubeObject, Reader } from "./types.ts";
@@ -32,9 +33,8 @@ function outdatedNodes(workload: Workload, pods: Pod[]): string[] {
   if (current === undefined) return [];
   const nodes = pods
     .filter((pod) => podTrouble(pod) === undefined && pod.metadata.labels?.["pod-template-generation"] !== current)
-    .map((pod) => pod.spec.nodeName);
-  const more = nodes.length > MOST_PODS ? ` and ${nodes.length - MOST_PODS} more` : "";
-  return nodes.length > 0 ? [`old pods still run on ${nodes.slice(0, MOST_PODS).join(", ")}${more}`] : [];
+    .flatMap((pod) => pod.spec.nodeName ?? []);
+  return nodes.length > 0 ? [`old pods still run on ${some(nodes, MOST_PODS)}`] : [];
 }
 
 /** What holds a rollout back: its pods, their nodes, and why pods could not be made at all. */

@@ -19,7 +19,7 @@ import {
 import { catalogFault, checkAgainstCatalog } from "./rules/catalog-check.ts";
 import { layoutOf } from "./rules/catalogs.ts";
 import { checkBlockers, checkHealth, checkOverlap, foreseePlan } from "./rules/foresight.ts";
-import { type GroupGoal, judgeGroup } from "./rules/groups.ts";
+import { asSet, type GroupGoal, isSameSet, judgeGroup } from "./rules/groups.ts";
 import { type Intent, intend, type Wish } from "./rules/intent.ts";
 import type { Source } from "./rules/offers.ts";
 import { type Catalogs, checkSource, chooseSource, NO_OLM, unknownLayout } from "./rules/source.ts";
@@ -97,7 +97,7 @@ export class Roster {
       owner,
       namespace,
       name: specs.find((spec) => spec.operatorGroup)?.operatorGroup ?? namespace,
-      targets: [...new Set(specs[0]?.targetNamespaces)].sort(),
+      targets: asSet(specs[0]?.targetNamespaces),
       provided: namespace === "openshift-operators" && (await onOpenShift()),
       packages: this.packagesIn(namespace),
       subscriptions: this.wishesIn(namespace).map(subscriptionName).sort(),
@@ -210,7 +210,7 @@ export class Roster {
   async #checkGroup(read: Reader, { wish, live }: Intent, scene: Scene): Promise<Finding[]> {
     const goal = await this.groupGoal(read, wish.owner, scene.namespace);
     const [first] = this.wishesIn(scene.namespace);
-    if ([...new Set(wish.spec.targetNamespaces)].sort().join() !== goal.targets.join()) {
+    if (!isSameSet(wish.spec.targetNamespaces, goal.targets)) {
       return [
         refusal(
           `Its targetNamespaces differ from those of ${first?.key}. A namespace has one OperatorGroup: make them agree, or move one.`,

@@ -1,3 +1,4 @@
+import { counted } from "../common/words.ts";
 import { explainPods } from "../kube/explain.ts";
 import { defineTask } from "../kube/task.ts";
 import { acting, waiting } from "../kube/verdict.ts";
@@ -5,7 +6,7 @@ import { readControllers } from "./controllers.ts";
 import { passesForNew } from "./handover-rules.ts";
 import { readOutdatedPods } from "./outdated.ts";
 import { judgeControllers } from "./ready-rules.ts";
-import { counted, daemonSetsText } from "./wording.ts";
+import { daemonSetsText } from "./wording.ts";
 import { markOutdated } from "./writes.ts";
 
 interface ControllerWaitInputs {

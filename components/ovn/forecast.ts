@@ -1,13 +1,15 @@
 // What the preview says of the controllers: what is pulled, which DaemonSets go, and how the nodes restart.
+
 import { isDeepStrictEqual } from "node:util";
 import { type Finding, notice, refusal, warning } from "../common/findings.ts";
 import { durationMs } from "../common/schema.ts";
+import { counted } from "../common/words.ts";
 import { type Controller, controllerOf, controllerSetsOf, nodesOf, type Pod, type Workload } from "./controllers.ts";
 import { guarded, type Situation } from "./guards.ts";
 import { type Handover, obstacleText, planHandover } from "./handover-rules.ts";
 import { fitsNode, isNodeReady } from "./placement.ts";
 import { pullsNeeded } from "./pull-rules.ts";
-import { counted, daemonSetsText, listed, shortImage } from "./wording.ts";
+import { daemonSetsText, listed, shortImage } from "./wording.ts";
 
 function paceOf({ spec }: Workload): string {
   if (spec.updateStrategy?.type === "OnDelete") return "each when you delete its pod";

@@ -1,5 +1,7 @@
 // What is refused, or warned of, before anything changes.
+
 import { type Finding, refusal, warning } from "../common/findings.ts";
+import { counted } from "../common/words.ts";
 import type { Node } from "../kube/kinds.ts";
 import type { KubeObject } from "../kube/types.ts";
 import {
@@ -16,7 +18,7 @@ import {
 import { planHandover } from "./handover-rules.ts";
 import { fitsNode, selectorText, selects } from "./placement.ts";
 import type { OvnGuard, OvnSpec } from "./schema.ts";
-import { counted, listed } from "./wording.ts";
+import { listed } from "./wording.ts";
 
 /** The chart as it would be installed, beside the cluster as it is. */
 export interface Situation {

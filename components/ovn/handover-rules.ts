@@ -1,4 +1,5 @@
 // Every step follows from the cluster alone, so a run that is killed anywhere leaves the next one able to go on.
+import { counted } from "../common/words.ts";
 import { isPodReady } from "../kube/rollout.ts";
 import {
   type Controller,
@@ -11,7 +12,7 @@ import {
 } from "./controllers.ts";
 import { selectorText, selects } from "./placement.ts";
 import type { OvnSpec } from "./schema.ts";
-import { counted, daemonSetsText, listed } from "./wording.ts";
+import { daemonSetsText, listed } from "./wording.ts";
 
 /** A DaemonSet takes a pod for up to date when this label equals its own generation, whatever the pod runs. */
 export const GENERATION_LABEL = "pod-template-generation";

@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
+import { counted } from "../common/words.ts";
 import type { Node } from "../kube/kinds.ts";
 import { type Controller, imagesOf, type LiveControllers, ownerOf, type Pod, type Workload } from "./controllers.ts";
 import { fitsNode, isNodeReady } from "./placement.ts";
-import { counted, listed } from "./wording.ts";
+import { listed } from "./wording.ts";
 
 /** The labels of everything that pulls. No controller DaemonSet selects them. */
 export const PULL_LABELS = { "app.kubernetes.io/name": "ovn-pre-pull", "app.kubernetes.io/managed-by": "keelson" };

@@ -1,9 +1,10 @@
+import { counted } from "../common/words.ts";
 import { isPodReady, judgeRollout } from "../kube/rollout.ts";
 import type { KubeObject } from "../kube/types.ts";
 import { failed, ready, type Verdict, waiting } from "../kube/verdict.ts";
 import { isLeaving, type LiveControllers, nodesOf, ownerOf, type Pod, type Workload } from "./controllers.ts";
 import { selects } from "./placement.ts";
-import { counted, listed } from "./wording.ts";
+import { listed } from "./wording.ts";
 
 const HASH_LABEL = "controller-revision-hash";
 

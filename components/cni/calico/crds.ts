@@ -1,11 +1,12 @@
 // Helm never upgrades the CRDs of Calico's chart, and from 3.32 on they come in a chart that is not meant to be
 // installed. So they are applied here, on the server side: the largest are too big for any other way.
+
 import { createHash } from "node:crypto";
 import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
+import { counted } from "../../common/words.ts";
 import { CRD, type Crd } from "../../kube/kinds.ts";
 import { defineTask } from "../../kube/task.ts";
 import { acting, ready, waiting } from "../../kube/verdict.ts";
-import { count } from "../words.ts";
 
 const DIGEST = "keelson/digest";
 const CRD_METADATA = { ...CRD, metadataOnly: true };
@@ -36,7 +37,7 @@ export const CalicoCrds = defineTask<{ packed: string }>({
     const live = new Map((await read.list(CRD_METADATA)).map((crd) => [crd.metadata.name, digestOf(crd)]));
     const outdated = crds.filter((crd) => live.get(crd.metadata.name) !== digestOf(crd));
     if (outdated.length > 0)
-      return acting(`applying ${count(outdated.length, "CRD")} of Calico`, async (client) => {
+      return acting(`applying ${counted(outdated.length, "CRD")} of Calico`, async (client) => {
         for (const crd of outdated) await client.patch(CRD, crd.metadata, crd, { type: "apply" });
       });
     for (const { metadata, spec } of crds) {

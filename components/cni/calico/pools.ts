@@ -1,12 +1,14 @@
 // Calico's IP pools: as the config states them, and as the cluster has them.
+
 import { isDeepStrictEqual } from "node:util";
 import { type Finding, refusal } from "../../common/findings.ts";
 import { fromSettings, mergeValues, revealed, type Values, valueAt } from "../../common/values.ts";
+import { some } from "../../common/words.ts";
 import type { AddressPlan, Pool } from "../address-rules.ts";
+import { asKeys } from "../as-keys.ts";
 import { type Cidr, contains, type Family, parseCidr, parseCidrs, texts } from "../cidr.ts";
 import { type CniSpec, DEFAULTS } from "../schema.ts";
 import { blockSizeFor, CALICO_POOLS, poolsInValues } from "../typed-keys.ts";
-import { asKeys, some } from "../words.ts";
 
 const familyOf = (pool: Values): Family => parseCidr(revealed(pool.cidr))?.family ?? 4;
 export const sameRange = (a: Values, b: Values): boolean => parseCidr(a.cidr)?.text === parseCidr(b.cidr)?.text;

@@ -1,9 +1,9 @@
 import type { Values } from "../../common/values.ts";
+import { some } from "../../common/words.ts";
 import { explainUnready } from "../../kube/explain.ts";
 import { DAEMON_SET, DEPLOYMENT } from "../../kube/kinds.ts";
 import { defineTask } from "../../kube/task.ts";
 import { acting, failed, ready, waiting } from "../../kube/verdict.ts";
-import { some } from "../words.ts";
 import { installationPatch, unmet } from "./installation-rules.ts";
 import { CALICO_AGENT, COMPONENTS, DEFAULT, INSTALLATION } from "./kinds.ts";
 import { judgeLiveCalico } from "./live.ts";

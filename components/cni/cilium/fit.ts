@@ -1,10 +1,11 @@
 // The defaults that fit Cilium to the cluster at hand.
+
 import { parse } from "yaml";
 import { type Finding, refusal, warning } from "../../common/findings.ts";
 import { fromSettings, isMap, mergeValues, type Values, valueAt } from "../../common/values.ts";
+import { counted } from "../../common/words.ts";
 import type { Node } from "../../kube/kinds.ts";
 import { hasLabels } from "../../kube/types.ts";
-import { count } from "../words.ts";
 import { isOff, isOn } from "./values.ts";
 
 export interface Fit {
@@ -39,7 +40,7 @@ export function fitOperator(values: Values, live: Values | undefined, nodes: Nod
   const replicas = stated ?? CHART_OPERATOR_REPLICAS;
   if (typeof replicas !== "number" || room === 0 || replicas <= room) return NOTHING;
   const message =
-    `cilium-operator wants ${replicas} replicas, each on a node of its own, and has ${count(room, "node")} to run on. ` +
+    `cilium-operator wants ${replicas} replicas, each on a node of its own, and has ${counted(room, "node")} to run on. ` +
     `It would never be ready. Set values.operator.replicas to ${room}.`;
   return { defaults: {}, findings: [refusal(message, "operator-replicas")] };
 }

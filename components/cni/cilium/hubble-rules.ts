@@ -1,11 +1,12 @@
 // When the Secret with Hubble's server certificate has to be made anew. No message here holds any of its data.
+
 import { X509Certificate } from "node:crypto";
 import { type Finding, warning } from "../../common/findings.ts";
 import { type Values, valueAt } from "../../common/values.ts";
+import { counted } from "../../common/words.ts";
 import type { DataObject } from "../../kube/kinds.ts";
 import { type KubeObject, refText } from "../../kube/types.ts";
 import type { CniSpec } from "../schema.ts";
-import { count } from "../words.ts";
 import { isOff } from "./values.ts";
 
 export const HUBBLE_SECRET = "hubble-server-certs";
@@ -51,7 +52,7 @@ export function expiryFindings(secret: DataObject, now: number): Finding[] {
   const expiry = expiryOf(secret.data?.["tls.crt"]);
   if (expiry - now > WARN_DAYS * DAY_MS) return [];
   const date = () => new Date(expiry).toISOString().slice(0, 10);
-  const left = () => count(Math.ceil((expiry - now) / DAY_MS), "day");
+  const left = () => counted(Math.ceil((expiry - now) / DAY_MS), "day");
   const state = Number.isNaN(expiry)
     ? "cannot be read"
     : expiry <= now

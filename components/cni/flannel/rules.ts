@@ -4,11 +4,11 @@ import { type Finding, refusal } from "../../common/findings.ts";
 import { fromSettings, isMap, mergeValues, settingsOf, type Values, valueAt } from "../../common/values.ts";
 import type { Container } from "../../kube/kinds.ts";
 import type { AddressPlan } from "../address-rules.ts";
+import { asKeys } from "../as-keys.ts";
 import { fixedSetting } from "../change-rules.ts";
 import { parseCidrs } from "../cidr.ts";
 import { type CniSpec, DEFAULTS } from "../schema.ts";
 import { typedValues } from "../typed-keys.ts";
-import { asKeys } from "../words.ts";
 
 export const FLANNEL_AGENT = "kube-flannel-ds";
 export const FLANNEL_CONFIG = "kube-flannel-cfg";

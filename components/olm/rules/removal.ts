@@ -1,4 +1,5 @@
 import { type Finding, notice, warning } from "../../common/findings.ts";
+import { some } from "../../common/words.ts";
 import { type KubeObject, refText } from "../../kube/types.ts";
 import { GUARD } from "../guards.ts";
 import type { Csv, Scene } from "../kinds.ts";
@@ -22,8 +23,8 @@ export function csvsToRemove({ owner, package: name }: Removal, scene: Scene): C
 }
 
 function listOf(objects: KubeObject[]): string {
-  const titles = objects.slice(0, MOST_NAMED).map(({ kind, metadata }) => `${kind} ${refText(metadata)}`);
-  return titles.join(", ") + (objects.length > MOST_NAMED ? ` and ${objects.length - MOST_NAMED} more` : "");
+  const titles = objects.map(({ kind, metadata }) => `${kind} ${refText(metadata)}`);
+  return some(titles, MOST_NAMED);
 }
 
 function stayingText(scene: Scene, csv: Csv): string {

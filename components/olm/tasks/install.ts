@@ -30,7 +30,7 @@ async function timekeeperOf({ client }: View, memory: Memory): Promise<Timekeepe
 }
 
 /** Catalogs matter only to explain a failed resolution, and only those that its message may be about. */
-async function readCatalogs(read: Reader, { subscriptions }: Scene): Promise<CatalogState[]> {
+async function readCatalogStates(read: Reader, { subscriptions }: Scene): Promise<CatalogState[]> {
   const said = subscriptions.flatMap((each) => trueCondition(each, "ResolutionFailed")?.message ?? []).join("\n");
   if (said === "") return [];
   const named = (await read.list(CATALOG_SOURCE)).filter(
@@ -45,7 +45,7 @@ async function readCatalogs(read: Reader, { subscriptions }: Scene): Promise<Cat
 
 async function judge(goal: Goal, read: View, memory: Memory, scene: Scene): Promise<Verdict> {
   const deployments = await read.list(OPERATOR_DEPLOYMENT, { namespace: goal.namespace });
-  const catalogs = await readCatalogs(read, scene);
+  const catalogs = await readCatalogStates(read, scene);
   const timekeeper = await timekeeperOf(read, memory);
   const history = timekeeper.see(scene, catalogs, Date.now());
   const step = judgeInstall(goal, { scene, deployments, catalogs, history });
