@@ -87,9 +87,11 @@ export function contains(whole: unknown, part: unknown): boolean {
 
 /** Takes the secrets of `values` out of a message. */
 export function masked(message: string, values: unknown): string {
-  let text = message;
+  const forms: string[] = [];
   mapLeaves(values, (leaf) => {
-    if (leaf instanceof SecretText && leaf.reveal() !== "") text = text.replaceAll(leaf.reveal(), "[secret]");
+    const text = leaf instanceof SecretText ? leaf.reveal() : "";
+    // Charts quote secrets and encode them.
+    if (text) forms.push(text, JSON.stringify(text).slice(1, -1), Buffer.from(text).toString("base64"));
   });
-  return text;
+  return forms.sort((a, b) => b.length - a.length).reduce((text, form) => text.replaceAll(form, "[secret]"), message);
 }

@@ -2,7 +2,7 @@
 
 import { type Finding, notice, refusal } from "../common/findings.ts";
 import { SecretText } from "../common/secret.ts";
-import { mapLeaves, someLeaf, type Values } from "../common/values.ts";
+import { someLeaf, type Values } from "../common/values.ts";
 import { counted, some } from "../common/words.ts";
 import { refText } from "../kube/types.ts";
 import { credentialPaths } from "./credentials.ts";
@@ -87,18 +87,4 @@ export function judgeDeletions({ release }: Move, deleted: ChartObject[]): Findi
     ...(holders.length > 0 ? [refusal(loss, "delete-data")] : []),
     notice("delete", `${upgrade} deletes ${titles(deleted)}.`),
   ];
-}
-
-/** For secrets that a chart has put into the name of an object or of a field. */
-export function withoutSecrets(finding: Finding, values: Values): Finding {
-  const forms: string[] = [];
-  mapLeaves(values, (leaf) => {
-    const text = leaf instanceof SecretText ? leaf.reveal() : "";
-    if (text) forms.push(text, JSON.stringify(text).slice(1, -1), Buffer.from(text).toString("base64"));
-  });
-  const longestFirst = forms.toSorted((a, b) => b.length - a.length);
-  return {
-    ...finding,
-    message: longestFirst.reduce((text, form) => text.replaceAll(form, "[secret]"), finding.message),
-  };
 }

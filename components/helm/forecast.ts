@@ -1,12 +1,12 @@
 // Pulumi's preview shows a release's inputs. This says what they do to its objects and its pods.
 import { KeelsonError } from "../common/errors.ts";
 import type { Finding } from "../common/findings.ts";
-import type { Values } from "../common/values.ts";
+import { masked, type Values } from "../common/values.ts";
 import { POD, workloadKind } from "../kube/kinds.ts";
 import type { View } from "../kube/view.ts";
 import { configured, diffRelease, type ObjectChange, type ReleaseDiff } from "./forecast-diff.ts";
 import { forecastRestart } from "./forecast-restarts.ts";
-import { describeInstall, describeUpgrade, judgeDeletions, type Move, withoutSecrets } from "./forecast-text.ts";
+import { describeInstall, describeUpgrade, judgeDeletions, type Move } from "./forecast-text.ts";
 import { isKeptByHelm, objectKey, readObject, refOf } from "./objects.ts";
 import {
   type ChartObject,
@@ -110,5 +110,6 @@ export async function forecastRelease(read: View, upcoming: Upcoming): Promise<F
   const live = latest && ((await readDeployed(read, release)) ?? latest);
   const move = { release, from: live && { name: live.chartName, version: live.chartVersion }, to: source, values };
   const findings = live ? await forecastUpgrade(read, upcoming, move, live) : [describeInstall(move, objects)];
-  return findings.map((finding) => withoutSecrets(finding, values));
+  // A chart may put a secret into the name of an object or of a field.
+  return findings.map((finding) => ({ ...finding, message: masked(finding.message, values) }));
 }
