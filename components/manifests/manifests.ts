@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import * as pulumi from "@pulumi/pulumi";
 import type { AddonArgs, GuardOf } from "../common/args.ts";
 import { KeelsonResource } from "../common/dynamic.ts";
@@ -57,7 +58,9 @@ export class Manifests extends pulumi.ComponentResource {
     const objects = spec.objects.map(applicable);
     let dependsOn = declareObjects(scope, objects);
     if (spec.patches.length > 0) {
-      const inputs = { patches: spec.patches.map(applicable).map(concealSecret), manager: `keelson/${name}` };
+      // Patches of two stacks must not withdraw each other's fields, and a manager's name has at most 128 characters.
+      const manager = `keelson/${name}/${hash("sha256", scope.owner).slice(0, 8)}`;
+      const inputs = { patches: spec.patches.map(applicable).map(concealSecret), manager };
       dependsOn = [new KeelsonResource(scope, "manifests", "Patches", name, inputs, { dependsOn })];
     }
     // Its diff reads the objects afresh after they were applied, so an edit is waited for like a first install.

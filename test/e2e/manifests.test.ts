@@ -59,6 +59,8 @@ test("objects are applied, patched, waited for, healed and removed", async (t) =
   await sandbox.apply({ ...theirs, data: { theirs: "kept" } });
   const { output } = succeeds(await first.done);
   assert.match(output, /size\s*: "small"/);
+  const managers = (await sandbox.get("ConfigMap", "theirs", "default")).metadata.managedFields.map((it) => it.manager);
+  assert.match(managers.join(" "), /keelson\/[\w-]+\/[0-9a-f]{8}\/0/, "another stack's patch has another manager");
   assert.doesNotMatch(output + JSON.stringify(await stack.exportState()), /marker-41d0/);
   assert.deepEqual((await sandbox.get("ConfigMap", "theirs", "default")).data, { ours: "set", theirs: "kept" });
   isEmpty(await stack.preview("--refresh"));
