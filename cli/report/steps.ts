@@ -35,7 +35,7 @@ function describeTask(change: Change, task: string): Placed[] {
   if (task === "CalicoCrds") return [entry("objects", addon, "Calico's CRDs are applied.")];
   if (task === "Patches") {
     const targets = [state.inputs.patches].flat().map((patch) => objectTitle(patch) || "a Secret");
-    return [entry("objects", addon, `Fields are set on ${listed([...new Set(targets)])}.`)];
+    return [entry("objects", addon, `Fields are set on ${some([...new Set(targets)], FIELDS_SHOWN)}.`)];
   }
   const [from, to] = [oldState, state].map((each) => textAt(each?.inputs, "clusterId"));
   const moves = task === "Identity" && op === "update" && from !== to;
@@ -91,7 +91,7 @@ function describeChange(change: Change, all: Change[], findings: Placed[]): Plac
     return [entry("repairs", addon, `${title} was removed outside Keelson, and is created again.`)];
   }
   if (op === "replace") {
-    const fields = listed(change.replaceReasons ?? fieldsOf(change));
+    const fields = some(change.replaceReasons ?? fieldsOf(change), FIELDS_SHOWN);
     return [
       entry("deletions", addon, `${title} is deleted and created again, since ${fields} cannot change in place.`),
     ];

@@ -14,7 +14,7 @@ import { isSucceeded } from "./rules/health.ts";
 import { goalOf, type Intent, type Wish } from "./rules/intent.ts";
 import { MARKS } from "./rules/marks.ts";
 import { subscriptionsTo } from "./rules/standing.ts";
-import { subscriptionName } from "./rules/takeover.ts";
+import { subscriptionName } from "./rules/subscription-name.ts";
 import { approvalOf, operatorSchema } from "./schema.ts";
 import { settled, turnsOf } from "./turns.ts";
 

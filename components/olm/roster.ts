@@ -24,7 +24,8 @@ import { type Intent, intend, type Wish } from "./rules/intent.ts";
 import type { Source } from "./rules/offers.ts";
 import { type Catalogs, checkSource, chooseSource, NO_OLM, unknownLayout } from "./rules/source.ts";
 import { isOwnedBy } from "./rules/standing.ts";
-import { checkIdentity, checkTakeover, subscriptionName } from "./rules/takeover.ts";
+import { subscriptionName } from "./rules/subscription-name.ts";
+import { checkIdentity, checkTakeover } from "./rules/takeover.ts";
 import { type CatalogSpec, LAYOUTS } from "./schema.ts";
 
 /** How long the package server may take to catch up with a catalog. A `version` cannot be installed without it. */

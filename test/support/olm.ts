@@ -9,7 +9,7 @@ import { CsvWait, InstallPlan, OperatorGroup, Owner } from "../../components/olm
 import { Roster } from "../../components/olm/roster.ts";
 import { goalOf } from "../../components/olm/rules/intent.ts";
 import { MARKS } from "../../components/olm/rules/marks.ts";
-import { subscriptionName } from "../../components/olm/rules/takeover.ts";
+import { subscriptionName } from "../../components/olm/rules/subscription-name.ts";
 import { operatorSchema } from "../../components/olm/schema.ts";
 import { eventually } from "./sandbox.ts";
 import { taskInputs } from "./task.ts";

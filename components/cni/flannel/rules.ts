@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { type Finding, refusal } from "../../common/findings.ts";
-import { fromSettings, isMap, mergeValues, settingsOf, type Values, valueAt } from "../../common/values.ts";
+import { fromSettings, isMap, mergeValues, parseJson, settingsOf, type Values, valueAt } from "../../common/values.ts";
 import type { Container } from "../../kube/kinds.ts";
 import type { AddressPlan } from "../address-rules.ts";
 import { asKeys } from "../as-keys.ts";
@@ -36,14 +36,9 @@ export function flannelChanges(live: FlannelPlan, wanted: FlannelPlan): Finding[
   return fixedSetting("flannel's backend", live.backend, wanted.backend, `set backend to ${live.backend}`);
 }
 
-function parseJson(text: string | undefined): Values {
-  try {
-    const parsed: unknown = JSON.parse(text ?? "");
-    return isMap(parsed) ? parsed : {};
-  } catch {
-    // flanneld cannot run on it either, so there is nothing in it to keep.
-    return {};
-  }
+function mapIn(json: string | undefined): Values {
+  const parsed = parseJson(json);
+  return isMap(parsed) ? parsed : {};
 }
 
 /** The chart's key for each backend option. WireGuard's PSK is among them, so print none of their values. */
@@ -64,14 +59,14 @@ const STOCK_IMAGE =
   /^((ghcr\.io\/flannel-io|(docker\.io\/)?(flannel|flannelcni|rancher)|quay\.io\/coreos)\/[\w-]*flannel)$/;
 
 function isStockCniConf(text: string | undefined): boolean {
-  const { name, plugins } = parseJson(text);
+  const { name, plugins } = mapIn(text);
   const stock = (plugin: unknown) => ["flannel", "portmap"].includes(String(valueAt(plugin, ["type"])));
   return !Array.isArray(plugins) || (name === "cbr0" && plugins.every(stock));
 }
 
 /** The chart's values that say what a running flannel does, wherever that departs from the stock chart. */
 export function liveFlannelValues(config: Record<string, string>, container?: Container): Values {
-  const network = parseJson(config["net-conf.json"]);
+  const network = mapIn(config["net-conf.json"]);
   const backend = isMap(network.Backend) ? network.Backend : {};
   const flags = [...(container?.command?.slice(1) ?? []), ...(container?.args ?? [])].filter(
     (flag) => !flag.startsWith("--healthz-port"),

@@ -10,8 +10,6 @@ import { manifestOf } from "./offers.ts";
 import { abandonedIn, isGenerated, isManual, isOwnedBy, subscriptionsTo } from "./standing.ts";
 import { subscriptionName } from "./subscription-name.ts";
 
-export { subscriptionName };
-
 export function keysToAdd(title: string, keys: Values): Finding {
   const lines = stringify(keys, { version: "1.1" }).trimEnd().replace(/^/gm, "  ");
   return refusal(
