@@ -14,7 +14,7 @@ import {
   readRelease,
   recordName,
 } from "./records.ts";
-import { isUnfinished } from "./takeover.ts";
+import { isUnfinished } from "./unfinished.ts";
 import { helmMarks, isMarked } from "./unmarked.ts";
 
 // What must be done to the cluster before Pulumi's Helm release can be installed, upgraded or uninstalled.

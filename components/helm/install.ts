@@ -67,10 +67,12 @@ function importOrReinstall(plan: Promise<Plan | undefined>): pulumi.ResourceTran
   return async ({ props, opts }) => {
     const found = await plan;
     if (!found) return undefined;
-    const { live, adopting } = found;
+    const { live, adopting, atRest } = found;
     if (!live) return { props, opts: { ...opts, replaceOnChanges: ["description"], deleteBeforeReplace: true } };
     const hideDiffs = adopting && credentialPaths(live.values).length > 0 ? ["values"] : opts.hideDiffs;
-    return { props, opts: { ...opts, import: refText(live), hideDiffs } };
+    // An upgrade runs the chart's hooks and may restart pods, which a new timeout alone is no reason for.
+    const ignoreChanges = [...(opts.ignoreChanges ?? []), ...(atRest ? ["timeout"] : [])];
+    return { props, opts: { ...opts, import: refText(live), hideDiffs, ignoreChanges } };
   };
 }
 

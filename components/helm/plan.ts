@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../common/errors.ts";
 import { notice, refusal, warning } from "../common/findings.ts";
@@ -27,15 +28,8 @@ import {
 } from "./records.ts";
 import { renderChart } from "./render.ts";
 import { type ChartSpec, type DefaultChart, resolveChart } from "./schema.ts";
-import {
-  isUnfinished,
-  judgeImport,
-  judgeTakeover,
-  judgeUnfinished,
-  onlyTimedOut,
-  sameVersion,
-  type Wanted,
-} from "./takeover.ts";
+import { judgeImport, judgeTakeover, onlyTimedOut, sameVersion, type Wanted } from "./takeover.ts";
+import { inspectUnfinished, isUnfinished } from "./unfinished.ts";
 import { isMarked, judgeUnmarked } from "./unmarked.ts";
 
 export interface ChartArgs {
@@ -63,6 +57,7 @@ export interface Source {
   chart: ChartSpec;
   name: string;
   version: string;
+  /** Of a local chart's content, or of a remote one's address. */
   digest: string;
 }
 
@@ -74,13 +69,18 @@ export interface Plan {
   values: Values;
   /** The description that changes nothing, if the live release is as this stack left it. */
   description: string | undefined;
+  /** Neither the config nor drift calls for an upgrade. */
+  atRest?: boolean;
   orders: GroundworkOrders | undefined;
 }
 
 export function sourceOf({ chart: stated, pinned }: ChartArgs): Source {
   const chart = resolveChart(stated, pinned);
-  if (chart.path === undefined)
-    return { chart, name: chart.name?.split("/").at(-1) ?? "", version: chart.version ?? "", digest: "-" };
+  if (chart.path === undefined) {
+    const { repo = "", name = "", version = "" } = chart;
+    const digest = hash("sha256", `${repo} ${name}`).slice(0, 12);
+    return { chart, name: name.split("/").at(-1) ?? "", version, digest };
+  }
   const { name, version, digest } = localChart(chart.path);
   return { chart, name, version, digest };
 }
@@ -170,8 +170,6 @@ export function isInstalledFrom(live: LiveRelease, source: Source, values: Value
   return (
     live.status === "deployed" &&
     parseDescription(live.description)?.digest === source.digest &&
-    // Only a repository knows a chart by the chart's own name. A registry may keep it under any.
-    (source.chart.repo === undefined || live.chartName === source.name) &&
     sameVersion(live.chartVersion, source.version) &&
     isDeepStrictEqual(revealed(values), live.values)
   );
@@ -207,7 +205,7 @@ export async function inspectRelease(look: Look, scope: Scope, args: ChartArgs, 
   const versionStated = (args.chart.path ?? args.chart.version) !== undefined;
   const wanted = { chartName: source.name, version: source.version, versionStated, defaults, stated };
   const adopting = live !== undefined && (await inspectOwnership(look, scope, ref, wanted));
-  if (live) look.report(...judgeUnfinished(live));
+  look.report(...(await inspectUnfinished(look, live)));
 
   const { unchanged, description } = live && !adopting ? await inspectRevision(look, scope, live, source, values) : NEW;
 
@@ -226,6 +224,7 @@ export async function inspectRelease(look: Look, scope: Scope, args: ChartArgs, 
     adopting,
     values,
     description,
+    atRest: unchanged && description !== undefined,
     orders: !live || unfinished || unmarked.length > 0 ? { missing: !live, unfinished, unmarked } : undefined,
   };
 }

@@ -22,6 +22,7 @@ export interface HelmRecord {
   chart?: { metadata?: { name?: string; version?: string; appVersion?: string }; values?: Values | null };
   config?: Values | null;
   manifest?: string;
+  apply_method?: string;
 }
 
 /** One revision of a release. */
@@ -36,6 +37,8 @@ export interface LiveRelease extends ReleaseRef {
   chartName: string;
   chartVersion: string;
   appVersion: string;
+  /** Helm 4 applied it on the server side. */
+  serverSide: boolean;
   /** What was given to Helm. */
   values: Values;
   /** The chart's own defaults. */
@@ -80,7 +83,7 @@ export function objectsIn(documents: unknown[]): ChartObject[] {
 }
 
 function releaseOf(secret: DataObject): LiveRelease {
-  const { name, namespace, version, info, chart, config, manifest = "" } = decodeRecord(secret);
+  const { name, namespace, version, info, chart, config, manifest = "", apply_method } = decodeRecord(secret);
   let objects: ChartObject[] | undefined;
   return {
     name,
@@ -93,6 +96,7 @@ function releaseOf(secret: DataObject): LiveRelease {
     chartName: chart?.metadata?.name ?? "",
     chartVersion: chart?.metadata?.version ?? "",
     appVersion: chart?.metadata?.appVersion ?? "",
+    serverSide: apply_method === "ssa",
     values: config ?? {},
     chartValues: chart?.values ?? {},
     get objects() {

@@ -4,7 +4,7 @@ import { type Finding, notice, refusal } from "../common/findings.ts";
 import { fromSettings, isMap, mapLeaves, settingsOf, type Values, valueAt } from "../common/values.ts";
 import { refText } from "../kube/types.ts";
 import { credentialPaths } from "./credentials.ts";
-import { type LiveRelease, recordName } from "./records.ts";
+import type { LiveRelease } from "./records.ts";
 
 /** Whether the values say anything about this path: it, something below it, or a leaf above it is set. */
 function covers(values: Values, path: string[]): boolean {
@@ -100,21 +100,4 @@ export function judgeImport(live: LiveRelease): Finding[] {
 /** `helm install --wait` records a failure when it stops waiting, although the release may have run well ever since. */
 export function onlyTimedOut({ status, description }: Pick<LiveRelease, "status" | "description">): boolean {
   return status === "failed" && /timed out|deadline exceeded|context canceled|not ready/.test(description);
-}
-
-export function isUnfinished(live: LiveRelease): boolean {
-  return live.status.startsWith("pending-") || live.status === "uninstalling";
-}
-
-/** Helm upgrades no release whose last operation is still running, or was killed. */
-export function judgeUnfinished(live: LiveRelease): Finding[] {
-  if (!isUnfinished(live)) return [];
-  const { name, namespace, revision, status } = live;
-  // Uninstalling a half-installed release would delete what it already runs; removing its record does not.
-  const command =
-    status.startsWith("pending-") && status !== "pending-install" && revision > 1
-      ? `helm rollback ${name} ${revision - 1} --namespace ${namespace}`
-      : `kubectl delete secret ${recordName(name, revision)} --namespace ${namespace}`;
-  const message = `Helm release ${namespace}/${name} is ${status} at revision ${revision}, so Helm cannot upgrade it. If nobody is working on it now, free it with: ${command}`;
-  return [refusal(message, "pending-release")];
 }

@@ -1,5 +1,5 @@
 import { readRelease } from "../helm/records.ts";
-import { judgeUnfinished } from "../helm/takeover.ts";
+import { inspectUnfinished } from "../helm/unfinished.ts";
 import { defineTask } from "../kube/task.ts";
 import { acting, failed, ready, type Verdict, waiting } from "../kube/verdict.ts";
 import { CONTROLLER_POD, CONTROLLER_SET, type Controller, readControllers } from "./controllers.ts";
@@ -38,7 +38,7 @@ export const Handover = defineTask<HandoverInputs>({
     if (verdict.state !== "acting" || allow.includes("pending-release")) return verdict;
     // The guard has looked already, but a pull takes long enough for someone to run Helm meanwhile.
     const live = await readRelease(read, { namespace, name: release });
-    const [stuck] = live ? judgeUnfinished(live) : [];
+    const [stuck] = await inspectUnfinished(read, live);
     return stuck ? failed(`${stuck.message}\nThe controllers were left as they are.`) : verdict;
   },
 });

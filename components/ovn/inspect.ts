@@ -1,6 +1,6 @@
 import { type Finding, warning } from "../common/findings.ts";
 import { readDeployed, readRelease } from "../helm/records.ts";
-import { isUnfinished } from "../helm/takeover.ts";
+import { isUnfinished } from "../helm/unfinished.ts";
 import { DAEMON_SET, DEPLOYMENT, NODE, SECRET, STATEFUL_SET } from "../kube/kinds.ts";
 import type { Kind, KubeObject, Reader } from "../kube/types.ts";
 import { controllerOf, controllerSetsOf, readControllers, workloadsOf } from "./controllers.ts";

@@ -97,8 +97,10 @@ test("a release is installed, follows its chart, heals from hand changes, and gu
 
   fails(await stack.destroy(), /would delete CustomResourceDefinition pages.example.com/, /onRemove/);
   assert.ok(await sandbox.get("Deployment", "web", "web"));
-  stack.configure(config({ web: { ...web, onRemove: "delete" } }));
+  const history = await sandbox.helm("history", "web", "-n", "web");
+  stack.configure(config({ web: { ...web, onRemove: "delete", timeout: "7m" } }));
   succeeds(await stack.up());
+  assert.equal(await sandbox.helm("history", "web", "-n", "web"), history, "a new timeout is no upgrade");
   succeeds(await stack.destroy());
   await eventually(async () => !(await sandbox.get("Deployment", "web", "web")));
   assert.ok(await sandbox.get("Namespace", "web"));

@@ -5,13 +5,15 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 import * as fc from "fast-check";
-import { mergeValues, settingsOf, valueAt } from "../../components/common/values.ts";
+import { SecretText } from "../../components/common/secret.ts";
+import { masked, mergeValues, settingsOf, valueAt } from "../../components/common/values.ts";
 import { localChart } from "../../components/helm/chart.ts";
 import { credentialPaths } from "../../components/helm/credentials.ts";
 import { dataHolders } from "../../components/helm/groundwork.ts";
 import { withoutNulls } from "../../components/helm/nulls.ts";
 import { isInstalledFrom, sourceOf } from "../../components/helm/plan.ts";
-import { judgeTakeover, judgeUnfinished, onlyTimedOut, valuesToKeep } from "../../components/helm/takeover.ts";
+import { judgeTakeover, onlyTimedOut, valuesToKeep } from "../../components/helm/takeover.ts";
+import { isUnfinished, judgeUnfinished } from "../../components/helm/unfinished.ts";
 import { judgeUnmarked } from "../../components/helm/unmarked.ts";
 import { chartFiles } from "../support/chart.ts";
 import { writeFiles } from "../support/project.ts";
@@ -56,19 +58,26 @@ test("a default version never moves an adopted release, but a stated one does", 
   );
 });
 
-test("another chart of the same version is an upgrade to check, but another mirror is not", () => {
-  const installed = { ...live, status: "deployed", description: "Keelson keelson/test - mark" };
-  const isInstalled = (chart) => isInstalledFrom(installed, sourceOf({ chart: { ...chart, version: "1.0.0" } }), {});
+test("a chart of the same version from another address is an upgrade to check", () => {
+  const source = (chart) => sourceOf({ chart: { ...chart, version: "1.0.0" } });
+  const { digest } = source({ repo: "https://example.com", name: "web" });
+  const installed = { ...live, status: "deployed", description: `Keelson keelson/test ${digest} mark` };
+  const isInstalled = (chart) => isInstalledFrom(installed, source(chart), {});
   assert.equal(isInstalled({ repo: "https://example.com", name: "db" }), false);
   assert.equal(isInstalled({ repo: "https://example.com", name: "web" }), true);
-  assert.equal(isInstalled({ name: "oci://example.com/mirrored-web" }), true);
+  assert.equal(isInstalled({ repo: "https://mirror.example.com", name: "web" }), false);
+  assert.equal(isInstalled({ name: "oci://example.com/web" }), false);
 });
 
 test("a pending release is named with a cure that deletes nothing that runs", () => {
-  const cure = (status, revision) => refusals(judgeUnfinished({ ...live, status, revision })).join();
+  const cure = (status, revision, serverSide = false) =>
+    refusals(
+      judgeUnfinished({ ...live, status, revision }, revision > 1 ? { revision: revision - 1, serverSide } : undefined),
+    ).join();
   assert.match(cure("pending-upgrade", 4), /helm rollback web 3 --namespace shop$/);
+  assert.match(cure("pending-upgrade", 4, true), /helm rollback web 3 --server-side=false --namespace shop$/);
   assert.match(cure("pending-install", 1), /kubectl delete secret sh.helm.release.v1.web.v1 --namespace shop$/);
-  assert.equal(cure("failed", 2), "");
+  assert.equal(isUnfinished({ status: "failed" }), false);
 });
 
 test("a release whose install only stopped waiting is taken over like a deployed one", () => {
@@ -144,4 +153,9 @@ test("a local chart's digest follows its content, not its line endings, and an a
   const archive = localChart(join(dir, "web.tgz"));
   assert.deepEqual([archive.name, archive.version, archive.values.replicas], ["web", "1.0.0", 1]);
   assert.throws(() => localChart(join(dir, "web/templates")), /holds no Chart.yaml/);
+});
+
+test("a secret is masked as it is, quoted and encoded, and before any that it contains", () => {
+  const values = { short: new SecretText("pa"), long: new SecretText('pa"ss') };
+  assert.equal(masked(`pa"ss pa\\"ss ${btoa('pa"ss')}`, values), "[secret] [secret] [secret]");
 });

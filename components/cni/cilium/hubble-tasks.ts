@@ -1,5 +1,5 @@
 import { type ReleaseRef, readRelease } from "../../helm/records.ts";
-import { isUnfinished } from "../../helm/takeover.ts";
+import { isUnfinished } from "../../helm/unfinished.ts";
 import { SECRET } from "../../kube/kinds.ts";
 import { defineTask } from "../../kube/task.ts";
 import { type Ref, refText } from "../../kube/types.ts";
