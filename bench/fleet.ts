@@ -9,6 +9,7 @@ export const CATALOG = { name: "redhat-operators", namespace: "openshift-marketp
 export const CHANNEL = "stable";
 const OLM = "/apis/operators.coreos.com";
 export const CSVS = `${OLM}/v1alpha1/clusterserviceversions`;
+const SUBSCRIPTIONS = `${OLM}/v1alpha1/subscriptions`;
 
 export interface Fleet {
   names: string[];
@@ -39,17 +40,27 @@ export async function assertInstalled({ api }: Site, { names }: Fleet): Promise<
   assert.deepEqual(missing, [], `The run ended well, but these operators are not ready: ${missing.join(", ")}`);
 }
 
-/** Creates all the objects at once, and gives the seconds until a watch shows every operator ready. */
-export async function applyAtOnce({ api }: Site, { names }: Fleet): Promise<number> {
-  const pending = new Set(names);
-  let lastReady = 0;
-  const mirror = api.mirror(CSVS, (csv) => {
-    if (hasSucceeded(csv) && pending.delete(csv.metadata.namespace)) lastReady = performance.now();
+/** Watches until every operator has an object at `path` that `holds`, and notes when the last one came. */
+function watchAll({ api }: Site, { names }: Fleet, path: string, holds: (object: KubeObject) => boolean) {
+  const progress = { pending: new Set(names), last: 0 };
+  const mirror = api.mirror(path, (object) => {
+    if (holds(object) && progress.pending.delete(object.metadata.namespace)) progress.last = performance.now();
   });
-  await mirror.synced;
+  return { progress, mirror };
+}
+
+/**
+ * Creates all the objects at once. Gives the seconds until every CSV has succeeded, and until every Subscription also
+ * names its CSV as installed, which is what Keelson and install-operator.yml call ready.
+ */
+export async function applyAtOnce(site: Site, fleet: Fleet): Promise<{ succeeded: number; ready: number }> {
+  const { api } = site;
+  const csvs = watchAll(site, fleet, CSVS, hasSucceeded);
+  const watches = [csvs, watchAll(site, fleet, SUBSCRIPTIONS, ({ status }) => Boolean(status?.installedCSV))];
+  await Promise.all(watches.map(({ mirror }) => mirror.synced));
   const started = performance.now();
   await Promise.all(
-    names.map(async (name) => {
+    fleet.names.map(async (name) => {
       const create = (version: string, kind: string, spec: object) =>
         api.create(`${OLM}/${version}/namespaces/${name}/${kind.toLowerCase()}s`, {
           apiVersion: `operators.coreos.com/${version}`,
@@ -63,7 +74,9 @@ export async function applyAtOnce({ api }: Site, { names }: Fleet): Promise<numb
       await create("v1alpha1", "Subscription", { name, channel: CHANNEL, installPlanApproval: "Automatic", ...source });
     }),
   );
-  await until("the operators to be ready", () => pending.size === 0, 1_800_000);
-  mirror.stop();
-  return (lastReady - started) / 1000;
+  const isDone = () => watches.every(({ progress }) => progress.pending.size === 0);
+  await until("the operators to be ready", isDone, 1_800_000);
+  for (const { mirror } of watches) mirror.stop();
+  const last = Math.max(...watches.map(({ progress }) => progress.last));
+  return { succeeded: (csvs.progress.last - started) / 1000, ready: (last - started) / 1000 };
 }

@@ -37,10 +37,11 @@ export async function install(plan: Plan): Promise<void> {
   const floor = async (site: Site) => {
     const empty = await (await emptyStack(site)).upUnchanged(DEFAULTS);
     samples.add("empty program", empty);
-    const seconds = await applyAtOnce(site, fleet);
+    const { succeeded, ready } = await applyAtOnce(site, fleet);
     await assertInstalled(site, fleet);
-    samples.add("applied at once", { seconds });
-    samples.add("floor", { seconds: seconds + empty.seconds });
+    samples.add("applied at once, CSVs alone", { seconds: succeeded });
+    samples.add("applied at once", { seconds: ready });
+    samples.add("floor", { seconds: ready + empty.seconds });
   };
 
   const contestants = [

@@ -1,10 +1,10 @@
 // How fast the simulator writes.
 
 /**
- * Real OLM is as slow as its client's rate limit. These figures are not its own: with the six writes that
- * the simulator makes for an operator they give its times, about 2 s for a lone operator and 70 s for 20 at once.
+ * Real OLM is as slow as its client's rate limit. These figures are not its own: with the simulator's fewer writes
+ * they give its times, about 2 s for a lone operator and 70 s for 20 at once, until each Subscription names its CSV.
  */
-const WRITE_EVERY_MS = 585;
+const WRITE_EVERY_MS = 410;
 const BURST = 3;
 
 /** A token bucket. Each call books one write, and gives how long that must wait. */
