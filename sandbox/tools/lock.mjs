@@ -3,6 +3,8 @@ import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 
 const PATIENCE_MS = 2 * 60 * 60 * 1000;
+/** Node 20 fills a socket's address up to this length and Node 22 does not, so a shorter one would be two locks. */
+const ADDRESS_BYTES = 108;
 
 /** @param {string} text */
 export const shortHash = (text) => createHash("sha256").update(text).digest("hex").slice(0, 12);
@@ -21,7 +23,7 @@ export async function withLock(path, work, onWait) {
     const server = createServer();
     const held = await new Promise((resolve, reject) => {
       server.on("error", (error) => ("code" in error && error.code === "EADDRINUSE" ? resolve(false) : reject(error)));
-      server.listen(`\0keelson-${shortHash(path)}`, () => resolve(true));
+      server.listen(`\0keelson-${shortHash(path)}`.padEnd(ADDRESS_BYTES, "\0"), () => resolve(true));
     });
     if (held) return work().finally(() => server.close());
     if (attempt === 0) onWait?.();

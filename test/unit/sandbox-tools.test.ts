@@ -8,6 +8,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, it } from "node:test";
 import { whichAll } from "../../sandbox/shell.mjs";
+import { shortHash, withLock } from "../../sandbox/tools/lock.mjs";
 import { startRun } from "../support/run.ts";
 import { eventually, ROOT } from "../support/sandbox.ts";
 
@@ -144,6 +145,12 @@ describe("getting a tool", { concurrency: 2 }, () => {
     env.KEELSON_RELEASES = "off";
     assert.doesNotMatch((await provide({ ...DEMO, version: "1.2.5" }).done).stderr, /release/);
     assert.deepEqual(requests, ["SUMS"]);
+  });
+
+  it("locks the same address as a run on Node 20, which fills it up", async () => {
+    const path = `lock of ${process.pid}`;
+    const sockets = await withLock(path, async () => readFileSync("/proc/net/unix", "utf8"));
+    assert.ok(sockets.includes(`${`@keelson-${shortHash(path)}`.padEnd(108, "@")}\n`));
   });
 
   it("downloads once for two runs at once", async (t) => {
