@@ -50,6 +50,8 @@ export interface ChartArgs {
   replacing?: (read: Reader) => Promise<Omit<ObjectRef, "apiVersion">[]>;
   /** Objects whose deletion or restart the add-on carries out and announces itself. */
   announced?: (object: ChartObject) => boolean;
+  /** What `helm rollback` would do, where it must never be advised. */
+  rollbackHarm?: string;
 }
 
 /** The chart that is to be installed. */
@@ -205,7 +207,7 @@ export async function inspectRelease(look: Look, scope: Scope, args: ChartArgs, 
   const versionStated = (args.chart.path ?? args.chart.version) !== undefined;
   const wanted = { chartName: source.name, version: source.version, versionStated, defaults, stated };
   const adopting = live !== undefined && (await inspectOwnership(look, scope, ref, wanted));
-  look.report(...(await inspectUnfinished(look, live)));
+  look.report(...(await inspectUnfinished(look, live, args.rollbackHarm)));
 
   const { unchanged, description } = live && !adopting ? await inspectRevision(look, scope, live, source, values) : NEW;
 

@@ -5,6 +5,7 @@ import { acting, failed, ready, type Verdict, waiting } from "../kube/verdict.ts
 import { CONTROLLER_POD, CONTROLLER_SET, type Controller, readControllers } from "./controllers.ts";
 import { type HandoverStep, nextStep, planHandover } from "./handover-rules.ts";
 import type { OvnSpec } from "./schema.ts";
+import { ROLLBACK_HARM } from "./wording.ts";
 import { markOutdated, removeAll } from "./writes.ts";
 
 interface HandoverInputs extends Pick<OvnSpec, "namespace" | "release" | "migration"> {
@@ -38,7 +39,7 @@ export const Handover = defineTask<HandoverInputs>({
     if (verdict.state !== "acting" || allow.includes("pending-release")) return verdict;
     // The guard has looked already, but a pull takes long enough for someone to run Helm meanwhile.
     const live = await readRelease(read, { namespace, name: release });
-    const [stuck] = await inspectUnfinished(read, live);
+    const [stuck] = await inspectUnfinished(read, live, ROLLBACK_HARM);
     return stuck ? failed(`${stuck.message}\nThe controllers were left as they are.`) : verdict;
   },
 });

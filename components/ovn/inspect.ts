@@ -1,6 +1,5 @@
 import { type Finding, warning } from "../common/findings.ts";
-import { readDeployed, readRelease } from "../helm/records.ts";
-import { isUnfinished } from "../helm/unfinished.ts";
+import { readDeployed } from "../helm/records.ts";
 import { DAEMON_SET, DEPLOYMENT, NODE, SECRET, STATEFUL_SET } from "../kube/kinds.ts";
 import type { Kind, KubeObject, Reader } from "../kube/types.ts";
 import { controllerOf, controllerSetsOf, readControllers, workloadsOf } from "./controllers.ts";
@@ -53,26 +52,14 @@ export async function inspectOvn(read: Reader, spec: OvnSpec, rendered: KubeObje
   return [...guard(situation), ...prerequisites, ...forecast(situation, outdated.filter(passesForNew))];
 }
 
-/** What earlier runs left behind, which shows without the chart. */
-export async function inspectHistory(
-  read: Reader,
-  { namespace, release }: OvnSpec,
-): Promise<{ findings: Finding[]; upgradeBecause?: string }> {
-  const ref = { namespace, name: release };
-  const [latest, deployed, live] = await Promise.all([
-    readRelease(read, ref),
-    readDeployed(read, ref),
+/** Why the release needs an upgrade whatever the config says: an earlier run stopped after its handover. */
+export async function readUpgradeReason(read: Reader, { namespace, release }: OvnSpec): Promise<string | undefined> {
+  const [deployed, live] = await Promise.all([
+    readDeployed(read, { namespace, name: release }),
     readControllers(read, namespace),
   ]);
   const lost = controllerSetsOf(deployed?.objects ?? []).filter(
     (set) => !live.daemonSets.some((each) => isLiveAs(controllerOf(set), each)),
   );
-  if (lost.length === 0) return { findings: [] };
-  const rollback =
-    `Do not roll back: that restores ${daemonSetsText(lost)} and stops the controller on every node at once. ` +
-    'If nobody is running Helm now, add "pending-release" to allow, and this run finishes the migration.';
-  return {
-    findings: latest && isUnfinished(latest) && live.daemonSets.length > 0 ? [warning(rollback)] : [],
-    upgradeBecause: `${daemonSetsText(lost)} must be created again`,
-  };
+  return lost.length > 0 ? `${daemonSetsText(lost)} must be created again` : undefined;
 }

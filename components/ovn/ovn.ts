@@ -10,10 +10,11 @@ import { installChart } from "../helm/install.ts";
 import type { ChartArgs } from "../helm/plan.ts";
 import { sharedNamespace } from "../kube/namespace.ts";
 import { type Controller, controllerSetsOf } from "./controllers.ts";
-import { inspectHistory } from "./inspect.ts";
+import { readUpgradeReason } from "./inspect.ts";
 import { plannedControllers } from "./plan.ts";
 import { OVN_CHART, OVN_VALUES, type OvnSpec, ovnSchema } from "./schema.ts";
 import { pullOverSsh } from "./ssh.ts";
+import { ROLLBACK_HARM } from "./wording.ts";
 
 const KEY = "keelson:ovn";
 
@@ -72,15 +73,12 @@ export class Ovn extends pulumi.ComponentResource {
       { namespace, release, migration, controllers },
       { dependsOn: prePull(scope, spec, controllers) },
     );
-    const upgradeBecause = scope.inspect(async (look) => {
-      const history = await inspectHistory(look, spec);
-      look.report(...history.findings);
-      return history.upgradeBecause;
-    });
+    const upgradeBecause = scope.inspect((look) => readUpgradeReason(look, spec));
     const { revision, version, ready } = installChart(scope, {
       ...chartArgs,
       dependsOn: [handover],
       upgradeBecause,
+      rollbackHarm: ROLLBACK_HARM,
       announced: (object) => controllerSetsOf([object]).length > 0,
     });
     const names = controllers.apply((all) => all.map((controller) => controller.name));

@@ -15,3 +15,6 @@ export function daemonSetsText(daemonSets: (string | KubeObject)[]): string {
 export function shortImage(image: string): string {
   return image.replace(/(@sha256:\w{12})\w+$/, "$1…");
 }
+
+/** A rollback restores the older DaemonSet without a handover. */
+export const ROLLBACK_HARM = "can stop the controller on every node at once, or run two on one node";

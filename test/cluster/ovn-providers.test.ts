@@ -3,7 +3,7 @@ import { after, before, describe, test } from "node:test";
 import { encodeRecord } from "../../components/helm/records.ts";
 import { connect } from "../../components/kube/client.ts";
 import { controllerOf } from "../../components/ovn/controllers.ts";
-import { inspectHistory, inspectOvn } from "../../components/ovn/inspect.ts";
+import { inspectOvn, readUpgradeReason } from "../../components/ovn/inspect.ts";
 import { ControllerWait, Handover, PrePull } from "../../components/ovn/providers.ts";
 import { ovnSchema } from "../../components/ovn/schema.ts";
 import { controllerPods, controllersOn, watchControllers } from "../support/ovn.ts";
@@ -152,20 +152,22 @@ describe("OVN's providers", { concurrency: true }, () => {
     assert.deepEqual(await watch.stop(), { nodesWithout: NODES, onOneNode: 1 });
   });
 
-  test("nothing is deleted while Helm cannot upgrade the release, and a rollback in mid-migration is warned of", async () => {
+  test("nothing is deleted while Helm cannot upgrade the release, and the cure is no rollback", async () => {
     const { handover, daemonSets, finish } = await migration("pending", 2, 3);
     const spec = ovnSchema.parse({ namespace: "pending" });
-    const history = async () => inspectHistory(await connect(handover.connection), spec);
+    const reason = async () => readUpgradeReason(await connect(handover.connection), spec);
     await sandbox.apply([
       helmRecord("pending", 1, "deployed", generation(2)),
       helmRecord("pending", 2, "pending-upgrade"),
     ]);
-    await assert.rejects(Handover.create(handover), /pending-upgrade.*left as they are/s);
-    assert.deepEqual([await daemonSets(), await history()], [["ovn-controller"], { findings: [] }]);
+    await assert.rejects(
+      Handover.create(handover),
+      /pending-upgrade.*kubectl delete secret.*Do not roll it back.*left as they are/s,
+    );
+    assert.deepEqual([await daemonSets(), await reason()], [["ovn-controller"], undefined]);
     await Handover.create({ ...handover, allow: ["pending-release"] });
-    assert.match((await history()).upgradeBecause, /ovn-controller must be created again/);
+    assert.match(await reason(), /ovn-controller must be created again/);
     await finish();
-    assert.match((await history()).findings[0].message, /Do not roll back/);
   });
 
   test("a pull reaches every node and leaves nothing; an unchanged image pulls nothing", async () => {

@@ -80,6 +80,19 @@ test("a pending release is named with a cure that deletes nothing that runs", ()
   assert.equal(isUnfinished({ status: "failed" }), false);
 });
 
+test("where a rollback does harm, the cure removes only the pending record", () => {
+  const cure = (status) =>
+    refusals(judgeUnfinished({ ...live, status, revision: 4 }, { revision: 3 }, "sinks it")).join();
+  for (const status of ["pending-upgrade", "pending-rollback"]) {
+    assert.match(
+      cure(status),
+      /: kubectl delete secret \S+web\.v4 --namespace shop\nDo not roll it back: that sinks it\.$/,
+    );
+    assert.doesNotMatch(cure(status), /helm rollback/);
+  }
+  assert.doesNotMatch(cure("pending-install"), /roll/);
+});
+
 test("a release whose install only stopped waiting is taken over like a deployed one", () => {
   const failedWith = (reason) => onlyTimedOut({ status: "failed", description: `Release "web" failed: ${reason}` });
   assert.equal(failedWith("context deadline exceeded"), true);
