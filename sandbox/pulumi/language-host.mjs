@@ -70,11 +70,13 @@ server.bindAsync(
   grpc.ServerCredentials.createInsecure(),
   (/** @type {Error} */ error, /** @type {number} */ port) => {
     if (error) throw error;
-    console.log(port);
+    process.stdout.write(`${port}\n`);
   },
 );
 
 // Plugins have their own process group, so nothing else would end this one if the CLI were killed.
 const cli = process.ppid;
 setInterval(() => process.ppid !== cli && process.exit(1), 1000);
+// A CLI that was killed before the line above ran shows only as a broken pipe when the port is written.
+process.stdout.on("error", () => process.exit(1));
 process.on("SIGINT", () => process.exit());
