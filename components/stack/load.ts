@@ -1,15 +1,16 @@
 import { z } from "zod";
 import { below, ConfigError, collecting, type Fault, keyText, layered, type Sourced } from "../common/faults.ts";
+import { closest } from "../common/faults-suggest.ts";
 import { inlineFiles } from "../common/files-inline.ts";
 import { parseSourced } from "../common/parse.ts";
-import { addonName } from "../common/schema.ts";
+import { addonKeys, addonName } from "../common/schema.ts";
 import { fromSettings, isMap, mergeValues, type Path, type Values, valueAt } from "../common/values.ts";
 import { olmSchema } from "../olm/schema.ts";
 import { checkClaims } from "./claims.ts";
 import { layersOf } from "./extends.ts";
 import { Interpolator } from "./interpolate.ts";
 import { checkLocalCharts } from "./local-charts.ts";
-import { type Blame, checkDependencies, type Listed, ordered } from "./order.ts";
+import { type Blame, checkDependencies, keptWhileDisabled, type Listed, listing, ordered } from "./order.ts";
 import { concealed, knownSettings, settingName } from "./raw.ts";
 import { ADDON_SCHEMAS, type Addon, isSingle, pathOf, prefixed, SECTIONS, STACK_KEYS, type Stack } from "./schema.ts";
 import { withoutUnset } from "./unset.ts";
@@ -60,8 +61,18 @@ class Settings {
     return below(this.merged, path, valueAt(this.merged.value, path));
   }
 
-  filled(path: Path): Sourced {
-    return this.#interpolator.fill(this.at(path), (inner) => prefixed([...path, ...inner]));
+  filled(path: Path, source: Sourced = this.at(path)): Sourced {
+    return this.#interpolator.fill(source, (inner) => prefixed([...path, ...inner]));
+  }
+
+  /** An add-on's own keys, filled in as far as can be, without faults. Maps such as its values are left out. */
+  unchecked(path: Path): Values {
+    const source = this.at(path);
+    const light = ([key, item]: [string, unknown]): boolean => !isMap(item) && key !== "objects" && key !== "patches";
+    const value = isMap(source.value) ? Object.fromEntries(Object.entries(source.value).filter(light)) : source.value;
+    const filled = new Interpolator(this.merged, []).fill({ ...source, value }, () => []).value;
+    const keys = Object.entries(isMap(filled) ? filled : {});
+    return Object.fromEntries(keys.filter(([, item]) => item !== null && item !== ""));
   }
 
   withFiles(source: Sourced, path: Path): Sourced {
@@ -116,18 +127,39 @@ function entriesOf(settings: Settings): Pick<Addon, "section" | "name">[] {
   });
 }
 
+const removalKeys = z.object({ onRemove: addonKeys([]).onRemove });
+const keeperKeys = z.object({ dependsOn: addonKeys([]).dependsOn });
+
+/** Of a disabled add-on, only the keys that decide what stays on the cluster are checked. */
+function readDisabled(settings: Settings, entry: Pick<Addon, "section" | "name">, olm: Values): Listed {
+  const path = pathOf(entry);
+  const keys = settings.unchecked(path);
+  const check = (schema: z.ZodObject): void => {
+    const source = settings.at(path);
+    const stated = isMap(source.value) ? source.value : keys;
+    const value = Object.fromEntries(Object.entries(stated).filter(([key]) => Object.hasOwn(schema.shape, key)));
+    settings.parse(schema, settings.filled(path, { ...source, value }), path);
+  };
+  const listed = listing(entry, { ...olm, ...keys, enabled: false });
+  check(removalKeys);
+  if (listed.kept) check(keeperKeys);
+  if (listed.kept && keys.onRemove === "delete")
+    settings.blame([...path, "onRemove"], '"delete" does not go with manage: bootstrap; remove one of them');
+  for (const key of Object.keys(keys).filter((each) => each !== "onRemove" && closest(each, ["onRemove"])))
+    settings.blame([...path, key], 'is not a known key. Did you mean "onRemove"?');
+  return listed;
+}
+
 function readAddon(
   settings: Settings,
   entry: Pick<Addon, "section" | "name">,
   olm: Values,
 ): { listed: Listed; addon?: Addon; stated?: unknown } {
   const path = pathOf(entry);
-  if (settings.filled([...path, "enabled"]).value === false)
-    return { listed: { ...entry, enabled: false, dependsOn: [] } };
+  if (settings.unchecked(path).enabled === false) return { listed: readDisabled(settings, entry, olm) };
   const source = settings.filled(path);
-  const needs = valueAt(source.value, ["dependsOn"]);
-  const dependsOn = Array.isArray(needs) && needs.every((need) => addonName.safeParse(need).success) ? needs : [];
-  const listed = { ...entry, enabled: true, dependsOn };
+  const keys = withoutUnset(ADDON_SCHEMAS[entry.section], source.value);
+  const listed = listing(entry, { ...olm, ...(isMap(keys) && keys) });
   if (source.value === null) {
     settings.blame(path, "is empty; give its settings, or enabled: false to leave it out");
     return { listed };
@@ -135,7 +167,7 @@ function readAddon(
   const schema = ADDON_SCHEMAS[entry.section];
   const spec = settings.parse(schema, settings.withFiles(source, path), path);
   const addon = spec && ({ ...entry, spec: entry.section === "operators" ? { ...olm, ...spec } : spec } as Addon);
-  return { listed, stated: withoutUnset(schema, source.value), ...(addon && { addon }) };
+  return { listed, stated: keys, ...(addon && { addon }) };
 }
 
 export interface Resolved {
@@ -166,7 +198,7 @@ export function resolveStack(raw: Values, options: LoadOptions): Resolved {
     .filter((each) => each.listed.enabled)
     .map((each) => ({ path: pathOf(each.listed), value: each.stated }));
   return {
-    stack: { ...(clusterId !== undefined && { clusterId }), addons },
+    stack: { ...(clusterId !== undefined && { clusterId }), addons, keptWhileDisabled: keptWhileDisabled(listed) },
     settings: mergeValues({ clusterId, olm }, fromSettings(stated)),
     sharedFiles: settings.sharedFiles,
   };

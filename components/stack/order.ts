@@ -1,7 +1,8 @@
 import { suggest } from "../common/faults-suggest.ts";
-import type { Path } from "../common/values.ts";
+import { addonName } from "../common/schema.ts";
+import type { Path, Values } from "../common/values.ts";
 import { LAYOUTS } from "../olm/schema.ts";
-import { type Addon, isSingle, pathOf } from "./schema.ts";
+import { type Addon, isSingle, PREFIX, pathOf } from "./schema.ts";
 
 /** Takes a fault at a path of the settings. */
 export type Blame = (path: Path, message: string) => void;
@@ -10,6 +11,27 @@ export type Blame = (path: Path, message: string) => void;
 export interface Listed extends Pick<Addon, "section" | "name"> {
   enabled: boolean;
   dependsOn: string[];
+  /** Whether its own keys say that it stays on the cluster when it leaves the stack. */
+  kept: boolean;
+  /** For a catalog, the CatalogSource that it is. For an operator, the one that it installs from. */
+  catalog?: { name?: string | undefined; namespace?: string | undefined } | undefined;
+}
+
+function catalogOf({ section, name }: Pick<Addon, "section" | "name">, keys: Values): Listed["catalog"] {
+  const text = (key: string): string | undefined => (typeof keys[key] === "string" && keys[key]) || undefined;
+  if (section === "catalogs") return { name: text("name") ?? name, namespace: text("namespace") };
+  return section === "operators" ? { name: text("catalog"), namespace: text("catalogNamespace") } : undefined;
+}
+
+/** What the order needs to know of an add-on, from `keys` that may not have been checked. */
+export function listing(entry: Pick<Addon, "section" | "name">, keys: Values): Listed {
+  const { dependsOn: needs, onRemove, manage } = keys;
+  const enabled = keys.enabled !== false;
+  const dependsOn = Array.isArray(needs) && needs.every((need) => addonName.safeParse(need).success) ? needs : [];
+  // A disabled CNI or OVN that says nothing goes as if it were not listed: by what the last run knew of it.
+  const byDefault = enabled && isSingle(entry.section) && onRemove !== "delete";
+  const kept = onRemove === "keep" || byDefault || (entry.section === "releases" && manage === "bootstrap");
+  return { ...entry, enabled, dependsOn, kept, catalog: catalogOf(entry, keys) };
 }
 
 type Edges = Map<string, string[]>;
@@ -28,13 +50,12 @@ export function checkDependencies(listed: Listed[], blame: Blame): void {
   }
 }
 
-function catalogsFor(addon: Addon, catalogs: Extract<Addon, { section: "catalogs" }>[]): string[] {
-  if (addon.section !== "operators") return [];
-  const { catalog, catalogNamespace } = addon.spec;
-  const names: string[] = catalog === undefined ? LAYOUTS.map((layout) => layout.catalog) : [catalog];
-  return catalogs
-    .filter(({ name, spec }) => names.includes(spec.name ?? name))
-    .filter(({ spec }) => !spec.namespace || !catalogNamespace || spec.namespace === catalogNamespace)
+function catalogsFor({ section, catalog: wanted }: Listed, listed: Listed[]): string[] {
+  if (section !== "operators" || !wanted) return [];
+  const names: unknown[] = wanted.name === undefined ? LAYOUTS.map((layout) => layout.catalog) : [wanted.name];
+  return listed
+    .filter((each) => each.section === "catalogs" && names.includes(each.catalog?.name))
+    .filter(({ catalog }) => !catalog?.namespace || !wanted.namespace || catalog.namespace === wanted.namespace)
     .map(({ name }) => name);
 }
 
@@ -45,10 +66,9 @@ function reach(edges: Edges, roots: string[]): Set<string> {
   return reached;
 }
 
-function edgesOf(listed: Listed[], addons: Addon[]): Edges {
+function edgesOf(listed: Listed[]): Edges {
   const edges: Edges = new Map(listed.map(({ name, dependsOn }) => [name, [...dependsOn]]));
-  const catalogs = addons.filter((addon) => addon.section === "catalogs");
-  for (const addon of addons) edges.get(addon.name)?.push(...catalogsFor(addon, catalogs));
+  for (const addon of listed) edges.get(addon.name)?.push(...catalogsFor(addon, listed));
   if (listed.some(({ section }) => section === "cni")) {
     const beforeNetwork = reach(edges, ["cni"]);
     for (const [name, needs] of edges) if (!beforeNetwork.has(name)) needs.push("cni");
@@ -85,15 +105,34 @@ function blameCycle(cycle: string[], listed: Listed[], blame: Blame): void {
   blame([...pathOf(addon), "dependsOn", index], message);
 }
 
+/** All that the kept ones among `keepers` depend on. */
+function neededBy(keepers: Listed[], edges: Edges): Set<string> {
+  return reach(
+    edges,
+    keepers.filter(({ kept }) => kept).flatMap(({ name }) => edges.get(name) ?? []),
+  );
+}
+
+function neededByDisabled(listed: Listed[]): Set<string> {
+  return neededBy(
+    listed.filter(({ enabled }) => !enabled),
+    edgesOf(listed),
+  );
+}
+
+/** The keys of the disabled add-ons that are kept, or that such a one depends on. */
+export function keptWhileDisabled(listed: Listed[]): string[] {
+  const needed = neededByDisabled(listed);
+  return listed
+    .filter(({ name, enabled, kept }) => !enabled && (kept || needed.has(name)))
+    .map(({ section, name }) => PREFIX + pathOf({ section, name }).join("."));
+}
+
 /** The add-ons in dependency order, with the implied edges in `dependsOn`, and kept where a kept one needs them. */
 export function ordered(listed: Listed[], addons: Addon[], blame: Blame): Addon[] {
   const enabled = listed.filter((addon) => addon.enabled);
-  const edges = edgesOf(enabled, addons);
-  const keepers = addons.filter(({ section, spec }) => (spec.onRemove ?? (isSingle(section) && "keep")) === "keep");
-  const kept = reach(
-    edges,
-    keepers.flatMap(({ name }) => edges.get(name) ?? []),
-  );
+  const edges = edgesOf(enabled);
+  const kept = new Set([...neededBy(enabled, edges), ...neededByDisabled(listed)]);
   const byName = new Map(addons.map((addon) => [addon.name, addon]));
   return sorted(edges, (cycle) => blameCycle(cycle, enabled, blame)).flatMap((name) => {
     const addon = byName.get(name);

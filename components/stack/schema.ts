@@ -30,6 +30,8 @@ export interface Stack {
   clusterId?: string;
   /** Each comes after all that it depends on. */
   addons: Addon[];
+  /** The keys, such as `keelson:releases.web`, of add-ons with `enabled: false` that must stay on the cluster. */
+  keptWhileDisabled: string[];
 }
 
 /** Whether a section is one add-on, which bears the section's name, rather than a map of them. */
