@@ -39,12 +39,13 @@ function linkCode({ dir }: Stack, root: string) {
   }
 }
 
-/** From now on the stack runs the code of `commit`, which is extracted once for each sandbox. */
+/** From now on the stack runs the code of `commit`, which is extracted once for each sandbox. Gives its directory. */
 export async function useRelease(stack: Stack, commit = RELEASE) {
   const dir = resolve(stack.dir, "../..", `release-${commit}`);
   if (!extracted.has(dir)) extracted.set(dir, extract(commit, dir));
   await extracted.get(dir);
   linkCode(stack, dir);
+  return dir;
 }
 
 /** From now on the stack runs the checkout's code again, with the same directory, config and state. */
