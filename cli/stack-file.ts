@@ -1,33 +1,31 @@
 import { dirname, resolve } from "node:path";
 import { below, ConfigError, collecting, type Fault, type Sourced } from "../components/common/faults.ts";
-import { suggest } from "../components/common/faults-suggest.ts";
+import { readText } from "../components/common/files.ts";
+import { unencrypted } from "../components/common/files-sops.ts";
 import { SecretText } from "../components/common/secret.ts";
 import { isMap, type Values } from "../components/common/values.ts";
 import { renamed } from "../components/stack/extends.ts";
 import { type Resolved, resolveStack } from "../components/stack/load.ts";
 import { fromPulumiText, isEncrypted, mapEncrypted, settingName } from "../components/stack/raw.ts";
 import { prefixed } from "../components/stack/schema.ts";
-import { findProject, type Project, projectDefaults, readPulumiFile, shown } from "./project.ts";
+import { slipsIn } from "../components/stack/slips.ts";
+import { pulumiDocument } from "../components/stack/stray-keys.ts";
+import { findProject, type Project, projectDefaults, shown } from "./project.ts";
 
-const TOP_KEYS = ["config", "environment", "secretsprovider", "encryptionsalt", "encryptedkey"];
+export const projectName = ({ file }: Project): string => String(file.value.name ?? "keelson");
 
-function configOf(document: Sourced<Values>, faults: Fault[]): Sourced<Values> {
-  const fault = (key: string, message: string): void => {
-    faults.push({ path: [key], message, place: document.locate([key], "key")?.place });
-  };
-  for (const key of Object.keys(document.value).filter((each) => !TOP_KEYS.includes(each))) {
-    const cure = key.includes(":") ? "Indent it under config." : suggest(key, TOP_KEYS, "keys of a stack file");
-    fault(key, `would not be read by Pulumi. ${cure}`);
-  }
+function configOf(document: Sourced<Values>, project: Project, faults: Fault[]): Sourced<Values> {
+  unencrypted([document]);
+  faults.push(...slipsIn(document, projectName(project), { strict: true }));
   const config = document.value.config ?? {};
-  if (!isMap(config)) fault("config", "must be a map, with keys such as keelson:cni");
+  const message = "must be a map, with keys such as keelson:cni";
+  if (!isMap(config)) faults.push({ path: ["config"], message, place: document.locate(["config"], "key")?.place });
   return below(document, ["config"], isMap(config) ? config : {});
 }
 
 /** A key without a namespace has the project's. A stack's key replaces the project's as a whole. */
 function withDefaults(config: Sourced<Values>, project: Project, faults: Fault[]): Sourced<Values> {
-  const fullName = (key: string): string =>
-    key.includes(":") ? key : `${project.file.value.name ?? "keelson"}:${key}`;
+  const fullName = (key: string): string => (key.includes(":") ? key : `${projectName(project)}:${key}`);
   const own = renamed(config, fullName, faults);
   const defaults = renamed(projectDefaults(project), fullName, faults);
   return {
@@ -81,10 +79,13 @@ function withStackFile<T>(
   const faults: Fault[] = [];
   let directory = ".";
   const read = (): T => {
-    const document = readPulumiFile(file);
+    const document = pulumiDocument(readText(file, "."), resolve(file));
     const project = findProject(statedProject, dirname(file));
     directory = project.directory;
-    return use({ project, document, config: withDefaults(configOf(document, faults), project, faults) }, faults);
+    return use(
+      { project, document, config: withDefaults(configOf(document, project, faults), project, faults) },
+      faults,
+    );
   };
   const result = collecting(faults, read, (fault) => ({ ...fault, place: fault.place ?? { file: resolve(file) } }));
   if (result !== undefined && faults.length === 0) return result;

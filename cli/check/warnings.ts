@@ -6,7 +6,8 @@ import { readDocuments } from "../../components/common/yaml.ts";
 import { helmDialect, stackDialect } from "../../components/common/yaml-scalars.ts";
 import { isEncrypted } from "../../components/stack/raw.ts";
 import { pathOf, prefixed } from "../../components/stack/schema.ts";
-import { fromHere, type StackFile } from "../stack-file.ts";
+import { emptySections } from "../../components/stack/slips.ts";
+import { fromHere, projectName, type StackFile } from "../stack-file.ts";
 
 // The program never sees how a value was written, so these cannot be faults: it would have to pass them.
 
@@ -72,6 +73,14 @@ function emptiness({ stack }: StackFile, file: string): Fault[] {
   return stack.addons.length === 0 ? [{ path: [], message, place: { file: resolve(file) } }] : [];
 }
 
+function bareSections({ document, project }: StackFile): Fault[] {
+  return emptySections(document, projectName(project)).map(({ key }) => ({
+    path: [key],
+    message: "has nothing under it; give its add-ons, or write {} if it is meant to have none",
+    place: document.locate(["config", key], "key")?.place,
+  }));
+}
+
 /** Pulumi hands the program its config in one environment variable, and Linux caps the size of those. */
 const MOST_CONFIG_BYTES = 128 * 1024;
 
@@ -90,6 +99,7 @@ export function warningsAbout(file: string, stackFile: StackFile): Fault[] {
     ...files.flatMap(doubtfulScalars),
     ...plainSecrets(stackFile),
     ...emptiness(stackFile, file),
+    ...bareSections(stackFile),
     ...excess(stackFile, file),
     ...keptAfterAll(stackFile),
     ...unseenEnvironments(stackFile),

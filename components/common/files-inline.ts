@@ -46,7 +46,7 @@ function withPart(args: Sourced<Values>, listKey: string, key: string, part: Sou
 
 function inlineValues(args: Sourced<Values>, inlining: Inlining): Sourced<Values> {
   const files = readListed(args, "valuesFiles", readValuesFile, inlining);
-  const { values = {} } = args.value;
+  const values = args.value.values ?? {};
   if (!files || !isMap(values)) return args;
   const layers = [...files, below(args, ["values"], values)];
   return withPart(args, "valuesFiles", "values", layered(layers, mergeValues(...layers.map(({ value }) => value))));
@@ -54,7 +54,7 @@ function inlineValues(args: Sourced<Values>, inlining: Inlining): Sourced<Values
 
 function inlineObjects(args: Sourced<Values>, inlining: Inlining): Sourced<Values> {
   const files = readListed(args, "files", readManifestFile, inlining);
-  const { objects = [] } = args.value;
+  const objects = args.value.objects ?? [];
   if (!files || !Array.isArray(objects)) return args;
   const all = [...files, ...objects.map((object: unknown, index) => below(args, ["objects", index], object))];
   return withPart(args, "files", "objects", {

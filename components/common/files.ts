@@ -3,6 +3,7 @@ import { basename, dirname, resolve } from "node:path";
 import { messageOf } from "./errors.ts";
 import { below, ConfigError, type Place, type Sourced, valueText } from "./faults.ts";
 import { closest } from "./faults-suggest.ts";
+import { unencrypted } from "./files-sops.ts";
 import { isMap, type Values } from "./values.ts";
 import { readDocuments } from "./yaml.ts";
 import { helmDialect } from "./yaml-scalars.ts";
@@ -98,7 +99,8 @@ export function onlyMaps(documents: Sourced[], expected: string): Sourced<Values
 
 /** A values file as layers, one for each of its documents. */
 export function readValuesFile(file: string, directory: string): Sourced<Values>[] {
-  return onlyMaps(readDocuments(readText(file, directory), file, { dialect: helmDialect }), "a map of Helm values");
+  const documents = readDocuments(readText(file, directory), file, { dialect: helmDialect });
+  return onlyMaps(unencrypted(documents), "a map of Helm values");
 }
 
 function unwrapLists(document: Sourced): Sourced[] {
@@ -122,7 +124,7 @@ function withoutEmptyMetadata(object: Values): Values {
 
 /** The objects of a manifest file, with lists unwrapped. */
 export function readManifestFile(file: string, directory: string): Sourced<Values>[] {
-  const documents = readDocuments(readText(file, directory), file, { dialect: helmDialect })
+  const documents = unencrypted(readDocuments(readText(file, directory), file, { dialect: helmDialect }))
     .filter(({ value }) => !isMap(value) || Object.keys(value).length > 0)
     .flatMap(unwrapLists);
   // An emptied file would otherwise read as an order to delete what it held.

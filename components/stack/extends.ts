@@ -2,6 +2,7 @@ import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { below, collecting, type Fault, type Sourced } from "../common/faults.ts";
 import { onlyMaps, readText } from "../common/files.ts";
+import { unencrypted } from "../common/files-sops.ts";
 import { parseSourced } from "../common/parse.ts";
 import { SecretText } from "../common/secret.ts";
 import { isMap, type Path, type Values } from "../common/values.ts";
@@ -9,6 +10,7 @@ import { readDocuments } from "../common/yaml.ts";
 import { stackDialect } from "../common/yaml-scalars.ts";
 import { knownSettings, mapEncrypted, settingName } from "./raw.ts";
 import { PREFIX, prefixed, STACK_KEYS } from "./schema.ts";
+import { buriedKeys, underDisabled } from "./slips.ts";
 
 /** A map of Pulumi keys as settings. `nameOf` gives each key's name there, or undefined to leave it out. */
 export function renamed(
@@ -45,6 +47,8 @@ function sharedSettings(document: Sourced<Values>, faults: Fault[]): Sourced<Val
       ? notShared(source, key, "cannot be shared; set it in each stack's own file")
       : name;
   };
+  for (const [key, item] of Object.entries(source.value))
+    faults.push(...buriedKeys(source, item, [key]), ...underDisabled(source, settingName(key) ?? key, item, [key]));
   const settings = renamed(source, nameOf, faults);
   const value = mapEncrypted(settings.value, (path) => {
     const message = "is encrypted, and Pulumi decrypts only the stack's own file; use ${secrets.<name>} here";
@@ -75,7 +79,10 @@ export function layersOf(
 
   function visitFile(file: string, chain: Map<string, string>, blame: (fault: Fault) => Fault): void {
     const read = (): Sourced<Values>[] =>
-      onlyMaps(readDocuments(readText(file, directory), file, { dialect: stackDialect }), "a map of settings");
+      onlyMaps(
+        unencrypted(readDocuments(readText(file, directory), file, { dialect: stackDialect })),
+        "a map of settings",
+      );
     const documents = collecting(faults, read, blame);
     // An emptied file would otherwise read as an order to delete the add-ons that it held.
     if (documents?.length === 0)

@@ -24,6 +24,8 @@ export class Interpolator {
   readonly #tables: { vars: Values; secrets: Values };
   readonly #resolving: string[] = [];
   readonly #spent = { values: 0, characters: 0 };
+  /** For each map that was filled in, what was written under the keys that came out empty. */
+  readonly #emptied = new WeakMap<Values, Map<string, string>>();
 
   constructor(settings: Sourced<Values>, faults: Fault[]) {
     const { vars, secrets } = settings.value;
@@ -42,20 +44,31 @@ export class Interpolator {
     return { ...source, value: this.#value(source.value, [], complainAt) as T };
   }
 
+  /** The reference that left a key of a filled map empty. Undefined when the key was written so. */
+  emptiedBy(map: Values, key: string): string | undefined {
+    return this.#emptied.get(map)?.get(key);
+  }
+
   #value(value: unknown, path: Path, complainAt: (path: Path) => Complain): unknown {
     if (this.#resolving.length > 0) this.#spend(value, path);
     if (Array.isArray(value)) return value.map((item, index) => this.#value(item, [...path, index], complainAt));
     if (typeof value === "string" || value instanceof SecretText) return this.#text(value, complainAt(path));
     if (!isMap(value)) return value;
     const entries = new Map<string, unknown>();
+    const emptied = new Map<string, string>();
     for (const [key, item] of Object.entries(value)) {
       const complain = complainAt([...path, key]);
       const filled = this.#joined(key, complain);
       if (filled instanceof SecretText) complain("a key cannot hold a secret; only a value can");
       else if (entries.has(filled)) complain(`the key "${filled}" is set twice once its variables are filled in`);
-      entries.set(filled instanceof SecretText ? key : filled, this.#value(item, [...path, key], complainAt));
+      const name = filled instanceof SecretText ? key : filled;
+      const result = this.#value(item, [...path, key], complainAt);
+      entries.set(name, result);
+      if (result !== item && (result === null || result === "")) emptied.set(name, textOf(item));
     }
-    return Object.fromEntries(entries);
+    const map = Object.fromEntries(entries);
+    if (emptied.size > 0) this.#emptied.set(map, emptied);
+    return map;
   }
 
   /** Variables that use variables can multiply as aliases do, so they have the same limits. */

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { below, ConfigError, collecting, type Fault, keyText, layered, type Sourced } from "../common/faults.ts";
 import { closest } from "../common/faults-suggest.ts";
 import { inlineFiles } from "../common/files-inline.ts";
+import { ciphertextIn, ENCRYPTED } from "../common/files-sops.ts";
 import { parseSourced } from "../common/parse.ts";
 import { addonKeys, addonName } from "../common/schema.ts";
 import { fromSettings, isMap, mergeValues, type Path, type Values, valueAt } from "../common/values.ts";
@@ -13,7 +14,7 @@ import { checkLocalCharts } from "./local-charts.ts";
 import { type Blame, checkDependencies, keptWhileDisabled, type Listed, listing, ordered } from "./order.ts";
 import { concealed, knownSettings, settingName } from "./raw.ts";
 import { ADDON_SCHEMAS, type Addon, isSingle, pathOf, prefixed, SECTIONS, STACK_KEYS, type Stack } from "./schema.ts";
-import { withoutUnset } from "./unset.ts";
+import { unsetKeys, withoutUnset } from "./unset.ts";
 
 export { rawFromPulumi } from "./raw.ts";
 export type { Addon, Stack } from "./schema.ts";
@@ -31,6 +32,8 @@ const addonMap = z.record(addonName, z.unknown(), {
   error: ({ code }) => (code === "invalid_type" ? "must be a map from add-on names to their settings" : undefined),
 });
 
+const manifest = ADDON_SCHEMAS.manifests.shape.patches.unwrap().element;
+
 /** The settings after `extends`, and what it takes to read parts of them. */
 class Settings {
   readonly faults: Fault[] = [];
@@ -45,6 +48,10 @@ class Settings {
   constructor(raw: Values, { directory, secretKeys = [], locate = () => undefined }: LoadOptions) {
     this.#directory = directory;
     this.#secretKeys = new Set([...secretKeys].map((key) => settingName(key) ?? key));
+    const encrypted = ciphertextIn(raw);
+    // Most of the other values would look wrong too.
+    if (encrypted)
+      throw new ConfigError([{ path: prefixed(encrypted), message: ENCRYPTED, place: locate(encrypted)?.place }]);
     const known = knownSettings({ value: raw, locate }, this.faults);
     const own = { ...known, value: concealed(known.value, this.#secretKeys) };
     const ownVariables = new Interpolator(own, this.faults);
@@ -75,15 +82,41 @@ class Settings {
     return Object.fromEntries(keys.filter(([, item]) => item !== null && item !== ""));
   }
 
+  /** Only what is written as empty unsets a key. A variable that is empty is more likely one that nobody set. */
+  checkEmptied(schema: z.ZodType, source: Sourced, keyOf: (path: Path) => Path): void {
+    for (const { map, path } of unsetKeys(schema, source.value)) {
+      const key = String(path.at(-1));
+      const written = this.#interpolator.emptiedBy(map, key);
+      if (written === undefined) continue;
+      const message = `${written} is empty, which would leave ${key} unset. Give the variable a value, or write ${key}: null to unset it on purpose`;
+      this.faults.push({ path: keyOf(path), message, place: source.locate(path)?.place });
+    }
+  }
+
   withFiles(source: Sourced, path: Path): Sourced {
     const inlined = inlineFiles(source, {
       key: prefixed(path),
       directory: this.#directory,
       faults: this.faults,
-      prepare: (document, key) => this.#interpolator.fill(document, () => key),
+      prepare: (document, key) => {
+        const filled = this.#interpolator.fill(document, () => key);
+        if (key.at(-2) === "files") this.checkEmptied(manifest, filled, () => key);
+        return filled;
+      },
     });
     this.#inlined.set(keyText(path), inlined);
     return inlined;
+  }
+
+  /** Fills in and parses a part that names no files. */
+  read<Schema extends z.ZodType>(
+    schema: Schema,
+    path: Path,
+    source: Sourced = this.at(path),
+  ): z.output<Schema> | undefined {
+    const filled = this.filled(path, source);
+    this.checkEmptied(schema, filled, (inner) => prefixed([...path, ...inner]));
+    return this.parse(schema, filled, path);
   }
 
   /** Undefined when the part is absent or at fault. A value that is already at fault is not blamed again. */
@@ -127,7 +160,7 @@ function entriesOf(settings: Settings): Pick<Addon, "section" | "name">[] {
   });
 }
 
-const removalKeys = z.object({ onRemove: addonKeys([]).onRemove });
+const removalKeys = z.object({ onRemove: addonKeys([]).onRemove, manage: ADDON_SCHEMAS.releases.shape.manage });
 const keeperKeys = z.object({ dependsOn: addonKeys([]).dependsOn });
 
 /** Of a disabled add-on, only the keys that decide what stays on the cluster are checked. */
@@ -138,7 +171,7 @@ function readDisabled(settings: Settings, entry: Pick<Addon, "section" | "name">
     const source = settings.at(path);
     const stated = isMap(source.value) ? source.value : keys;
     const value = Object.fromEntries(Object.entries(stated).filter(([key]) => Object.hasOwn(schema.shape, key)));
-    settings.parse(schema, settings.filled(path, { ...source, value }), path);
+    settings.read(schema, path, { ...source, value });
   };
   const listed = listing(entry, { ...olm, ...keys, enabled: false });
   check(removalKeys);
@@ -165,7 +198,10 @@ function readAddon(
     return { listed };
   }
   const schema = ADDON_SCHEMAS[entry.section];
-  const spec = settings.parse(schema, settings.withFiles(source, path), path);
+  // Before the files are read in, which makes new maps.
+  settings.checkEmptied(schema, source, (inner) => prefixed([...path, ...inner]));
+  const inlined = settings.withFiles(source, path);
+  const spec = settings.parse(schema, inlined, path);
   const addon = spec && ({ ...entry, spec: entry.section === "operators" ? { ...olm, ...spec } : spec } as Addon);
   return { listed, stated: keys, ...(addon && { addon }) };
 }
@@ -184,8 +220,8 @@ export function resolveStack(raw: Values, options: LoadOptions): Resolved {
     const { value } = settings.at([key]);
     if (value !== undefined && !isMap(value)) settings.blame([key], "must be a map from names to values");
   }
-  const clusterId = settings.parse(STACK_KEYS.clusterId, settings.filled(["clusterId"]), ["clusterId"]);
-  const olm = settings.parse(olmSchema, settings.filled(["olm"]), ["olm"]);
+  const clusterId = settings.read(STACK_KEYS.clusterId, ["clusterId"]);
+  const olm = settings.read(olmSchema, ["olm"]);
   const read = entriesOf(settings).map((entry) => readAddon(settings, entry, olm ?? {}));
   const listed = read.map((each) => each.listed);
   const sound = read.flatMap(({ addon }) => addon ?? []);

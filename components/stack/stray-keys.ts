@@ -1,0 +1,67 @@
+import { existsSync } from "node:fs";
+import { dirname, join, relative, resolve } from "node:path";
+import { ConfigError, type Place, type Sourced, unsourced } from "../common/faults.ts";
+import { onlyMaps, readText } from "../common/files.ts";
+import { unencrypted } from "../common/files-sops.ts";
+import type { Values } from "../common/values.ts";
+import { readDocuments } from "../common/yaml.ts";
+import { stackDialect } from "../common/yaml-scalars.ts";
+import { PREFIX } from "./schema.ts";
+import { emptySections, ON_PURPOSE, slipsIn } from "./slips.ts";
+
+/** In the order in which Pulumi looks for a project's file. */
+const EXTENSIONS = [".json", ".yaml", ".yml"];
+
+/** The one document of a file of Pulumi's own. `name` is what its places call the file. */
+export function pulumiDocument(text: string, name: string, { lenient = false } = {}): Sourced<Values> {
+  const [first, ...others] = readDocuments(text, name, { dialect: stackDialect, keepEmpty: true, lenient });
+  const second = others.find(({ value }) => value !== null);
+  const stated = first && first.value !== null ? [first] : [];
+  if (second === undefined) return onlyMaps(stated, "a map with the key config")[0] ?? unsourced({});
+  const message = `starts a second document, which Pulumi would not read; remove the --- above it. ${ON_PURPOSE}`;
+  throw new ConfigError([{ path: [], message, place: second.locate([])?.place }]);
+}
+
+function projectFrom(directory: string): { root: string; extension: string } | undefined {
+  const extension = EXTENSIONS.find((each) => existsSync(join(directory, `Pulumi${each}`)));
+  if (extension) return { root: directory, extension };
+  return dirname(directory) === directory ? undefined : projectFrom(dirname(directory));
+}
+
+/** A section, such as `keelson:releases`, that is written with nothing after it. */
+export interface EmptySection {
+  key: string;
+  place: Place | undefined;
+}
+
+/**
+ * Reads the stack's file, of which Pulumi hands over only a part, and throws a ConfigError if settings stand where they
+ * would not be read, or are encrypted with SOPS. `stack` may be qualified, as in `org/project/dev`.
+ *
+ * An empty section is returned, not refused: it is also what is left when its last add-on was removed long ago, and
+ * only the state can tell.
+ */
+export function refuseStrayKeys(directory: string, stack: string): EmptySection[] {
+  const project = projectFrom(resolve(directory));
+  if (!project) return [];
+  const { root, extension } = project;
+  // Lenient, since what Pulumi accepts in other people's keys is not Keelson's to refuse.
+  const read = (file: string): Sourced<Values> =>
+    pulumiDocument(readText(file, root), relative(root, resolve(root, file)), { lenient: true });
+  const { name, stackConfigDir } = read(`Pulumi${extension}`).value;
+  const base = join(
+    root,
+    typeof stackConfigDir === "string" ? stackConfigDir : "",
+    `Pulumi.${stack.split("/").at(-1)}`,
+  );
+  const file = [extension, ...EXTENSIONS].map((each) => base + each).find((each) => existsSync(each));
+  if (file === undefined) return [];
+  const document = read(file);
+  unencrypted([document]);
+  const faults = slipsIn(document, String(name));
+  if (faults.length > 0) throw new ConfigError(faults);
+  return emptySections(document, String(name)).map(({ key, section }) => ({
+    key: PREFIX + section,
+    place: document.locate(["config", key], "key")?.place,
+  }));
+}
