@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { after, before, test } from "node:test";
 import { parse } from "yaml";
 import { buildByHand } from "../support/by-hand.ts";
@@ -77,6 +78,34 @@ test("check and the program read a stack file alike", async () => {
   assert.deepEqual(config, { "keelson:manifests": manifests });
   assert.deepEqual(manifests.odd.objects[0].spec.filled, [3, "v4.10", "${vars.count}", "${HOME}"]);
   assert.deepEqual([manifests.odd.timeout, manifests.odd.wait], [undefined, false]);
+});
+
+test("a slip in the file, an empty pin and ciphertext are refused, and nothing is removed", async () => {
+  const kept = `keelson:manifests:
+  kept: {objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: kept, namespace: default}}]}`;
+  const secret = `apiVersion: v1
+kind: Secret
+metadata: {name: sealed, namespace: default}
+stringData:
+  token: ENC[AES256_GCM,data:Zm9v,iv:YmFy,tag:YmF6,type:str]
+sops:
+  mac: ENC[AES256_GCM,data:Zm9v,iv:YmFy,tag:YmF6,type:str]
+`;
+  const stack = await createStack(sandbox, kept, { files: { "sealed.yaml": secret } });
+  succeeds(await stack.up());
+  const { uid } = (await sandbox.get("configmap", "kept", "default")).metadata;
+
+  const file = `Pulumi.${stack.name}.yaml`;
+  const text = readFileSync(`${stack.dir}/${file}`, "utf8");
+  stack.writeFiles({ [file]: text.replace("  keelson:manifests:", "keelson:manifests:") });
+  fails(await stack.up(), /Pulumi.test.yaml:\d+:1: keelson:manifests: .*Indent it under config.*pulumi destroy/);
+
+  stack.configure(`keelson:vars: {pin: ""}
+keelson:operators: {a: {namespace: a, version: "\${vars.pin}"}}
+keelson:manifests: {sealed: {files: [sealed.yaml]}}`);
+  fails(await stack.up(), /operators.a.version: \$\{vars.pin\} is empty/, /sealed.yaml:5:10: .*encrypted with SOPS/);
+  assert.equal((await sandbox.get("configmap", "kept", "default")).metadata.uid, uid);
+  assert.equal(await sandbox.get("secret", "sealed", "default"), undefined);
 });
 
 const KINDS = [
