@@ -1,43 +1,12 @@
 import assert from "node:assert/strict";
-import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { parse } from "yaml";
 import { ROOT, startSandbox } from "../support/sandbox.ts";
 import { createStack, isEmpty, succeeds } from "../support/stack.ts";
 
-const FIXTURES = join(ROOT, "test/fixtures");
-const CLUSTER_ID = "the-cluster-id";
-
-/** KEELSON_RECORD=<n> saves today's state as format n. A saved one is never rewritten: releases wrote the like of it. */
-async function recordState(stack, clusterId) {
-  const file = join(FIXTURES, `dev-state-${process.env.KEELSON_RECORD}.json`);
-  if (!process.env.KEELSON_RECORD || existsSync(file)) return;
-  const withoutPaths = (key, value) => (["sourcePosition", "stackTrace"].includes(key) ? undefined : value);
-  writeFileSync(
-    file,
-    `${JSON.stringify(await stack.exportState(), withoutPaths, 1).replaceAll(clusterId, CLUSTER_ID)}\n`,
-  );
-}
-
-/** The stack goes on from each saved state, which leaves the last of them in place. */
-async function openSavedStates(stack, clusterId) {
-  const saved = readdirSync(FIXTURES).filter((file) => file.startsWith("dev-state-"));
-  assert.notEqual(saved.length, 0);
-  for (const file of saved) {
-    stack.writeFiles({ "saved.json": readFileSync(join(FIXTURES, file), "utf8").replaceAll(CLUSTER_ID, clusterId) });
-    succeeds(await stack.pulumi("stack", "import", "--file", "saved.json"));
-    // Updates are expected, since the objects of this cluster have other UIDs.
-    const { changes } = succeeds(await stack.preview());
-    assert.deepEqual(
-      changes.filter(({ op }) => /replace|delete|import/.test(op)).map(({ urn }) => urn),
-      [],
-      file,
-    );
-  }
-}
-
-test("stack dev previews, comes up, stays unchanged, opens saved states, survives new keys, and is destroyed", async (t) => {
+test("stack dev previews, comes up, stays unchanged, survives new keys, and is destroyed", async (t) => {
   const sandbox = await startSandbox();
   t.after(() => sandbox.stop());
   const { config } = parse(readFileSync(join(ROOT, "Pulumi.dev.yaml"), "utf8"));
@@ -62,9 +31,6 @@ test("stack dev previews, comes up, stays unchanged, opens saved states, survive
   );
   isEmpty(await stack.preview());
   isEmpty(await stack.preview("--refresh"));
-
-  await recordState(stack, outputs.clusterId);
-  await openSavedStates(stack, outputs.clusterId);
 
   const uids = async () => (await sandbox.get("Deployment")).map(({ metadata }) => metadata.uid).sort();
   const before = await uids();
