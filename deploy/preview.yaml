@@ -67,6 +67,11 @@ rules:
     resources: [storageclasses]
     verbs: [get]
 
+  # Which objects would take a claim with them.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list]
+
   # Whether an object of a chart or a manifest exists already. Add the other kinds that yours hold.
   - apiGroups: [""]
     resources: [serviceaccounts, persistentvolumeclaims, resourcequotas]

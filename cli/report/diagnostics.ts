@@ -8,6 +8,7 @@ const TAGS: Record<Topic | "refused" | "warning", Section> = {
   refused: "refusals",
   warning: "warnings",
   delete: "deletions",
+  keep: "kept",
   repair: "repairs",
   adopt: "adoptions",
   restart: "restarts",

@@ -1,36 +1,38 @@
 // What a `delete` step really does: most of them remove only one of Keelson's checks, or an entry in the state.
 import { isMap } from "../../components/common/values.ts";
 import { type Change, RELEASE, taskOf, textAt, titleOf } from "./changes.ts";
-import { entry, type Placed } from "./sections.ts";
+import { entry, type Placed, type Section } from "./sections.ts";
 
-function uninstall(change: Change, all: Change[]): Placed {
+/** The plan lists objects by their titles, each with an optional reason in brackets. */
+function isListed(findings: Placed[], section: Section, title: string): boolean {
+  return findings.some(
+    (each) => each.section === section && each.details.some((line) => line === title || line.startsWith(`${title} (`)),
+  );
+}
+
+function uninstall(change: Change, findings: Placed[]): Placed {
   const { resourceNames } = change.state.outputs;
-  const kinds = Object.entries(isMap(resourceNames) ? resourceNames : {}).map(([type, names]) => ({
-    kind: type.replace(/[./].*/, ""),
-    names: [names].flat(),
-  }));
-  const holders = kinds.filter(({ kind }) => kind === "CustomResourceDefinition" || kind === "Namespace");
-  const guard = all.find((other) => taskOf(other) === "UninstallGuard" && other.name === change.name);
-  const sentences = [
-    `${titleOf(change)} is uninstalled, with its objects and their pods.`,
-    change.addon === "keelson:cni" && "It is the pod network.",
-    holders.length > 0 &&
-      (guard?.state.inputs.deletesData === false
-        ? "It holds CRDs or namespaces: unless the chart marks them to be kept, `pulumi up` stops before the uninstall and asks for onRemove."
-        : "Its CRDs and namespaces go too, with all that is stored there, unless the chart marks them to be kept."),
-  ];
-  const objects = kinds.flatMap(({ kind, names }) => names.map((name) => `- ${kind} ${name}`));
-  return entry("deletions", change.addon, sentences.filter(Boolean).join(" "), objects);
+  const objects = Object.entries(isMap(resourceNames) ? resourceNames : {})
+    .flatMap(([type, names]) => [names].flat().map((name) => `${type.replace(/[./].*/, "")} ${name}`))
+    .filter((title) => !isListed(findings, "kept", title));
+  const network = change.addon === "keelson:cni" ? " It is the pod network." : "";
+  const text = `${titleOf(change)} is uninstalled, with its objects and their pods.${network}`;
+  return entry(
+    "deletions",
+    change.addon,
+    text,
+    objects.map((title) => `- ${title}`),
+  );
 }
 
 function removeOperator({ addon, state: { inputs, retainOnDelete } }: Change): Placed {
   const title = `Operator ${textAt(inputs, "package")} in ${textAt(inputs, "namespace")}`;
   if (retainOnDelete) return entry("kept", addon, `${title} keeps running.`);
   const resources = [inputs.allow].flat().includes("custom-resources")
-    ? "Its custom resources stay, with nothing to look after them."
-    : "If it still has custom resources, `pulumi up` stops before this and names them.";
+    ? " Its custom resources stay, with nothing to look after them."
+    : "";
   const taken = "its Subscription, ClusterServiceVersion and pods go; its CRDs and the namespace stay";
-  return entry("deletions", addon, `${title} is uninstalled: ${taken}. ${resources}`);
+  return entry("deletions", addon, `${title} is uninstalled: ${taken}.${resources}`);
 }
 
 function removeTask(change: Change, task: string, all: Change[]): Placed[] {
@@ -49,15 +51,20 @@ function removeTask(change: Change, task: string, all: Change[]): Placed[] {
   return [entry("deletions", addon, `${group} is deleted, if Keelson made it and no other operator uses it.`)];
 }
 
-export function describeRemoval(change: Change, all: Change[]): Placed[] {
+export function describeRemoval(change: Change, all: Change[], findings: Placed[]): Placed[] {
   const { addon, type, state } = change;
   const task = taskOf(change);
+  const isKeptWhole = findings.some(
+    (each) => each.section === "kept" && each.addon === addon && each.text.startsWith("All of "),
+  );
+  const title = task === "Owner" ? `Subscription ${change.name}` : titleOf(change);
+  if (isKeptWhole || isListed(findings, "kept", title) || isListed(findings, "deletions", title)) return [];
   if (task) return removeTask(change, task, all);
   if (type.startsWith("pulumi:providers:")) return [];
   // An operator's own entry speaks for its Subscription.
   if (type.endsWith(":Subscription") && addon?.startsWith("keelson:operators.")) return [];
   if (state.retainOnDelete) return [entry("kept", addon, `${titleOf(change)} stays.`)];
-  if (type === RELEASE) return [uninstall(change, all)];
+  if (type === RELEASE) return [uninstall(change, findings)];
   const data = type.endsWith(":PersistentVolumeClaim") ? " Its volume's data may go with it." : "";
   return [entry("deletions", addon, `${titleOf(change)} is deleted.${data}`)];
 }

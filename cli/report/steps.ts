@@ -84,7 +84,7 @@ function describeChange(change: Change, all: Change[], findings: Placed[]): Plac
     findings.some((each) => each.section === section && starts.some((start) => each.text.startsWith(start)));
   // The inspection names an operator that leaves by its CSV, and knows more than the step does.
   if (task === "Owner" && isTold("deletions", `${change.name}.`)) return [];
-  if (op === "delete") return describeRemoval(change, all);
+  if (op === "delete") return describeRemoval(change, all, findings);
   if (task) return describeTask(change, task);
   if (type.startsWith("pulumi:providers:")) return [];
   if (wasRemovedByHand(change)) {

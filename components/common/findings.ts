@@ -1,5 +1,5 @@
 /** What a run is about to do that a reviewer should hear of. */
-export type Topic = "adopt" | "repair" | "restart" | "delete" | "operator" | "release" | "drift";
+export type Topic = "adopt" | "repair" | "restart" | "delete" | "keep" | "operator" | "release" | "drift";
 
 /** The result of looking at the cluster before anything changes. A message names what was found and the cure. */
 export type Finding =
@@ -9,6 +9,9 @@ export type Finding =
 
 /** The guard that every add-on has: an object is marked as another stack's. */
 export const OTHER_STACK = "other-stack";
+
+/** The guard of every add-on that can delete what holds data. */
+export const DELETE_DATA = "delete-data";
 
 /** Stops the run. With a `guard`, users can pass it by naming that in the add-on's `allow`. */
 export function refusal(message: string, guard?: string): Finding {

@@ -1,6 +1,7 @@
-import * as pulumi from "@pulumi/pulumi";
+import type * as pulumi from "@pulumi/pulumi";
 import { Cluster, type Look } from "../kube/cluster.ts";
 import { KeelsonError } from "./errors.ts";
+import { DELETE_DATA } from "./findings.ts";
 import { joinOptions } from "./options.ts";
 import type { AddonSpec } from "./schema.ts";
 
@@ -52,9 +53,11 @@ export class Scope {
   readonly key: string;
   readonly spec: AddonSpec;
   /** `project/stack`, the mark on what this stack manages. */
-  readonly owner: string = `${pulumi.getProject()}/${pulumi.getStack()}`;
+  readonly owner: string;
   /** Whether its objects stay in the cluster when it leaves the stack. */
   readonly keep: boolean;
+  /** Whether it may delete what holds data. */
+  readonly deletesData: boolean;
   readonly cluster: Cluster;
   readonly parent: pulumi.ComponentResource;
   readonly #args: ScopeArgs;
@@ -66,8 +69,10 @@ export class Scope {
     this.key = args.key;
     this.spec = args.spec;
     this.keep = args.spec.onRemove === undefined ? (args.keepByDefault ?? false) : args.spec.onRemove === "keep";
+    this.deletesData = args.spec.onRemove === "delete" || args.spec.allow.includes(DELETE_DATA);
     this.parent = component;
     this.cluster = outer?.cluster ?? Cluster.of(component.getProvider("kubernetes:core/v1:Namespace"));
+    this.owner = this.cluster.owner;
     this.#addon = outer ? outer.#addon : declare(component, this.cluster, args);
   }
 

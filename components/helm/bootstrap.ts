@@ -4,9 +4,10 @@ import { isDeferred, SecretText } from "../common/secret.ts";
 import { someLeaf } from "../common/values.ts";
 import type { Look } from "../kube/cluster.ts";
 import { sharedNamespace } from "../kube/namespace.ts";
+import type { ObjectRef } from "../kube/types.ts";
+import { releaseId } from "../plan/holders.ts";
 import { readWorkloads, workloadsIn } from "./health.ts";
-import { helmRelease, type InstallArgs, releaseTask, uninstallGuard } from "./install.ts";
-import type { ObjectRef } from "./objects.ts";
+import { helmRelease, holdRelease, type InstallArgs, releaseTask } from "./install.ts";
 import { inspectRelease, type Plan, rendererFor, type Source, sourceOf } from "./plan.ts";
 import { readDeployed, readRelease, readWritten } from "./records.ts";
 
@@ -27,7 +28,10 @@ async function inspectBootstrap(look: Look, scope: Scope, args: InstallArgs, sou
     const written = await readWritten(look, ref);
     // Were it missing from the state, Pulumi would import its values in clear, and nothing would ever replace them.
     const holdsSecrets = someLeaf(args.values, (leaf) => leaf instanceof SecretText || isDeferred(leaf));
-    if (written?.owner !== scope.owner || (written.digest === BOOTSTRAPPED && holdsSecrets)) return { workloads: [] };
+    const staysOut = written?.owner !== scope.owner || (written.digest === BOOTSTRAPPED && holdsSecrets);
+    // One that the state does not retain yet would be uninstalled by leaving it.
+    const former = (await scope.cluster.formerHolders).get(releaseId(ref));
+    if (staysOut && (!former || former.keep)) return { workloads: [] };
     const plan = { live, adopting: false, values: args.values, description: live.description, orders: undefined };
     return { plan, frozen: true, workloads: [] };
   }
@@ -42,11 +46,12 @@ async function inspectBootstrap(look: Look, scope: Scope, args: InstallArgs, sou
 export function bootstrapChart(scope: Scope, args: InstallArgs): pulumi.Resource {
   const source = { ...sourceOf(args), digest: BOOTSTRAPPED };
   const namespace = sharedNamespace(scope, args.namespace, args.namespaceLabels);
+  holdRelease(scope, args);
   const found = scope.inspect((look) => inspectBootstrap(look, scope, args, source));
   const dependsOn = found.then((seen) => {
     if (seen && !seen.plan) return [namespace];
     const extra = seen?.frozen ? { ignoreChanges: ["*"] } : {};
-    return [uninstallGuard(scope, args, helmRelease(scope, args, source, Promise.resolve(seen?.plan), extra))];
+    return [helmRelease(scope, { ...args, installOnly: true }, source, Promise.resolve(seen?.plan), extra).guard];
   });
   const handedOver = found.then((seen) => ({ workloads: seen?.workloads ?? [] }));
   return releaseTask(scope, "Rollout", args, { handedOver }, dependsOn);

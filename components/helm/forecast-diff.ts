@@ -3,7 +3,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { keyText } from "../common/faults.ts";
 import { isMap, mapLeaves } from "../common/values.ts";
-import { holdsData, objectKey } from "./objects.ts";
+import { holdsData } from "../plan/data.ts";
+import { objectKey } from "./objects.ts";
 import type { ChartObject } from "./records.ts";
 
 export interface Renderings<T = ChartObject[]> {

@@ -1,13 +1,12 @@
 // The words of a release's forecast. An old value is never shown: nothing says whether it was once a secret.
 
-import { type Finding, notice, refusal } from "../common/findings.ts";
+import { type Finding, notice } from "../common/findings.ts";
 import { SecretText } from "../common/secret.ts";
 import { someLeaf, type Values } from "../common/values.ts";
 import { counted, some } from "../common/words.ts";
 import { refText } from "../kube/types.ts";
 import { credentialPaths } from "./credentials.ts";
 import { configured, type FieldChange, type ObjectChange, type ReleaseDiff } from "./forecast-diff.ts";
-import { holdsData } from "./objects.ts";
 import type { ChartObject, ReleaseRef } from "./records.ts";
 import { sameVersion } from "./takeover.ts";
 
@@ -73,18 +72,4 @@ export function describeUpgrade(move: Move, { added, staying, dropped }: Release
   const total = added.length + changed.length + dropped.length;
   const summary = total === 0 ? "no object changes" : `${counted(total, "object")} change${total === 1 ? "s" : ""}`;
   return notice("release", [`${headline(move)}, ${summary}.`, ...lines].join("\n  "));
-}
-
-export function judgeDeletions({ release }: Move, deleted: ChartObject[]): Finding[] {
-  if (deleted.length === 0) return [];
-  const titles = (objects: ChartObject[]) => objects.map((object) => titleOf(object, release)).join(", ");
-  const upgrade = `The upgrade of ${refText(release)}`;
-  const holders = deleted.filter(holdsData);
-  const loss =
-    `${upgrade} would delete ${titles(holders)}, with all that is stored there. To keep one, first run: ` +
-    "kubectl annotate <kind> <name> helm.sh/resource-policy=keep";
-  return [
-    ...(holders.length > 0 ? [refusal(loss, "delete-data")] : []),
-    notice("delete", `${upgrade} deletes ${titles(deleted)}.`),
-  ];
 }

@@ -3,19 +3,13 @@ import { KeelsonError } from "../common/errors.ts";
 import type { Finding } from "../common/findings.ts";
 import { masked, type Values } from "../common/values.ts";
 import { POD, workloadKind } from "../kube/kinds.ts";
+import type { ObjectRef } from "../kube/types.ts";
 import type { View } from "../kube/view.ts";
 import { configured, diffRelease, type ObjectChange, type ReleaseDiff } from "./forecast-diff.ts";
 import { forecastRestart } from "./forecast-restarts.ts";
-import { describeInstall, describeUpgrade, judgeDeletions, type Move } from "./forecast-text.ts";
-import { isKeptByHelm, objectKey, readObject, refOf } from "./objects.ts";
-import {
-  type ChartObject,
-  type LiveRelease,
-  parseDescription,
-  type ReleaseRef,
-  readDeployed,
-  readRelease,
-} from "./records.ts";
+import { describeInstall, describeUpgrade } from "./forecast-text.ts";
+import { objectKey, refOf } from "./objects.ts";
+import { type ChartObject, type LiveRelease, parseDescription, type ReleaseRef, readRelease } from "./records.ts";
 import type { ChartSpec } from "./schema.ts";
 import { sameVersion } from "./takeover.ts";
 
@@ -26,6 +20,7 @@ export interface Upcoming {
   /** What `render` gave for the source and the values. */
   objects: ChartObject[];
   announced?: ((object: ChartObject) => boolean) | undefined;
+  replacing?: ((read: View) => Promise<Omit<ObjectRef, "apiVersion">[]>) | undefined;
   render(chart: ChartSpec, values: Values, attempt?: number): Promise<ChartObject[]>;
 }
 
@@ -37,7 +32,7 @@ function installedChart({ source }: Upcoming, live: LiveRelease): ChartSpec | un
   return sameVersion(version, live.chartVersion) ? chart : { ...chart, version: live.chartVersion };
 }
 
-async function diffAgainst(upcoming: Upcoming, live: LiveRelease): Promise<ReleaseDiff> {
+export async function diffAgainst(upcoming: Upcoming, live: LiveRelease): Promise<ReleaseDiff> {
   const { source, values, objects: wanted, release } = upcoming;
   // Without one of these the forecast only says more than it needs to.
   const tryRender = (chart: ChartSpec | undefined, given: Values, attempt?: number) =>
@@ -50,15 +45,6 @@ async function diffAgainst(upcoming: Upcoming, live: LiveRelease): Promise<Relea
     tryRender(installedChart(upcoming, live), live.values),
   ]);
   return diffRelease({ live: live.objects, wanted, again, baseline }, release.namespace);
-}
-
-/** Helm goes by the live object's annotation, not by the chart's. */
-async function deletedAmong(read: View, dropped: ChartObject[], release: ReleaseRef): Promise<ChartObject[]> {
-  const doomed = dropped.map(async (object) => {
-    const live = await readObject(read, refOf(object, release.namespace));
-    return live && !isKeptByHelm(live) ? [object] : [];
-  });
-  return (await Promise.all(doomed)).flat();
 }
 
 /** The fields of an object that the last upgrade changed. They show whether the chart keeps what it generates. */
@@ -90,26 +76,19 @@ async function restartsOf(read: View, live: LiveRelease, staying: ObjectChange[]
   return (await Promise.all(findings)).flat();
 }
 
-async function forecastUpgrade(read: View, upcoming: Upcoming, move: Move, live: LiveRelease): Promise<Finding[]> {
-  const { release, announced } = upcoming;
-  const isLeftToHelm = (object: ChartObject) => !announced?.(object);
-  const diff = await diffAgainst(upcoming, live);
-  const staying = diff.staying.filter(({ wanted }) => isLeftToHelm(wanted));
-  const [deleted, restarts] = await Promise.all([
-    deletedAmong(read, diff.dropped.filter(isLeftToHelm), release),
-    restartsOf(read, live, staying),
-  ]);
-  const dropped = diff.dropped.filter((object) => deleted.includes(object) || !isLeftToHelm(object));
-  return [describeUpgrade(move, { ...diff, dropped }), ...judgeDeletions(move, deleted), ...restarts];
-}
-
-export async function forecastRelease(read: View, upcoming: Upcoming): Promise<Finding[]> {
-  const { release, source, values, objects } = upcoming;
-  const latest = await readRelease(read, release);
-  // Helm compares with the last revision that it completed.
-  const live = latest && ((await readDeployed(read, release)) ?? latest);
+/** `installed.diff.dropped` holds only what the upgrade really deletes. */
+export async function forecastRelease(
+  read: View,
+  { release, source, values, objects, announced }: Upcoming,
+  installed?: { live: LiveRelease; diff: ReleaseDiff },
+): Promise<Finding[]> {
+  const { live, diff } = installed ?? {};
   const move = { release, from: live && { name: live.chartName, version: live.chartVersion }, to: source, values };
-  const findings = live ? await forecastUpgrade(read, upcoming, move, live) : [describeInstall(move, objects)];
+  const leftToHelm = diff?.staying.filter(({ wanted }) => !announced?.(wanted)) ?? [];
+  const findings =
+    live && diff
+      ? [describeUpgrade(move, diff), ...(await restartsOf(read, live, leftToHelm))]
+      : [describeInstall(move, objects)];
   // A chart may put a secret into the name of an object or of a field.
   return findings.map((finding) => ({ ...finding, message: masked(finding.message, values) }));
 }

@@ -1,116 +1,105 @@
-import { NAMESPACE } from "../kube/kinds.ts";
-import { defineTask } from "../kube/task.ts";
-import { type Reader, refText } from "../kube/types.ts";
-import { acting, failed, ready, type Verdict } from "../kube/verdict.ts";
-import type { View } from "../kube/view.ts";
-import { holdsData, isKeptByHelm, type ObjectRef } from "./objects.ts";
-import {
-  decodeRecord,
-  encodeRecord,
-  historyOf,
-  type LiveRelease,
-  RECORD,
-  type ReleaseRef,
-  readRelease,
-  recordName,
-} from "./records.ts";
+import { readObject, servedKind } from "../kube/lookup.ts";
+import { OWNER_ANNOTATION, UNOWNED } from "../kube/ownership.ts";
+import { defineTask, type Memory, type TaskInputs } from "../kube/task.ts";
+import { type ObjectRef, refText } from "../kube/types.ts";
+import { acting, firstUnready, ready, type Verdict } from "../kube/verdict.ts";
+import { freshView, type View } from "../kube/view.ts";
+import type { Holder } from "../plan/fates.ts";
+import { helmMarks, isMarked, releaseHolder } from "./ownership.ts";
+import { editRecord, type ReleaseRef, readRelease } from "./records.ts";
 import { isUnfinished } from "./unfinished.ts";
-import { helmMarks, isMarked } from "./unmarked.ts";
+import { awaitUninstalled, prepareUninstall, recordAsUninstalled, restoreRecords } from "./uninstall.ts";
+import { liftProtection, protectFromUpgrade } from "./upgrade-policy.ts";
 
-// What must be done to the cluster before Pulumi's Helm release can be installed, upgraded or uninstalled.
+// What must be done to the cluster around the install, upgrade or uninstall of Pulumi's Helm release.
 
 export interface GroundworkOrders {
   /** Helm has no record of the release. */
   missing: boolean;
   /** A pending revision that the user allowed to be given up. */
   unfinished?: number | undefined;
-  /** Objects that the user allowed to be adopted. */
+  /** Objects that are to be adopted. */
   unmarked: ObjectRef[];
+  /** The ids of objects that leave the chart and must stay in the cluster. */
+  spared: string[];
 }
 
-interface GroundworkInputs {
+export interface ReleaseInputs {
   release: ReleaseRef;
-  orders?: GroundworkOrders;
+  /** Unset in state format 1. */
+  keep?: boolean;
+  deletesData: boolean;
+  /** Changes whenever the release is upgraded. Unset for one that never is. */
+  upgrade?: string;
 }
 
-/**
- * Pulumi fails to delete or replace a release that Helm has no record of. It gets past one that is recorded as
- * uninstalled, and removes that record.
- */
-async function recordAsUninstalled(read: Reader, { name, namespace }: ReleaseRef): Promise<Verdict> {
-  if ((await historyOf(read, { name, namespace })).length > 0) return ready();
-  const record = { name, namespace, version: 1, info: { status: "uninstalled" }, chart: { metadata: { name } } };
-  const labels = { owner: "helm", name, status: "uninstalled", version: "1" };
-  const secret = {
-    metadata: { name: recordName(name, 1), namespace, labels },
-    type: "helm.sh/release.v1",
-    data: encodeRecord(record),
-  };
-  const home = await read.get({ ...NAMESPACE, watch: "never" }, { name: namespace });
-  return acting(`Helm release ${namespace}/${name} was removed outside Keelson`, async (client) => {
-    if (!home) await client.create(NAMESPACE, { metadata: { name: namespace } });
-    await client.create(RECORD, secret);
-  });
+type GroundworkInputs = ReleaseInputs & { orders?: GroundworkOrders };
+
+function holderOf({ label, release, deletesData }: ReleaseInputs & TaskInputs, route: Holder["route"]): Holder {
+  return releaseHolder({ addon: label, release, deletesData, keep: false }, route);
 }
 
-async function giveUp(read: Reader, live: LiveRelease): Promise<Verdict> {
-  const secret = await read.get(RECORD, { namespace: live.namespace, name: recordName(live.name, live.revision) });
-  if (!secret) return ready();
-  const record = decodeRecord(secret);
-  const data = encodeRecord({ ...record, info: { ...record.info, status: "failed" } });
-  const metadata = { resourceVersion: secret.metadata.resourceVersion, labels: { status: "failed" } };
+async function giveUp({ release, orders }: GroundworkInputs, read: View): Promise<Verdict> {
+  const live = orders?.unfinished === undefined ? undefined : await readRelease(read, release);
+  if (!live || live.revision !== orders?.unfinished || !isUnfinished(live)) return ready();
   return acting(`marked the ${live.status} revision ${live.revision} of ${live.name} as failed`, (client) =>
-    client.patch(RECORD, secret.metadata, { metadata, data }),
+    editRecord(client, live, (record) => ({ ...record, info: { ...record.info, status: "failed" } })),
   );
 }
 
-async function prepare({ release, orders }: GroundworkInputs, read: View): Promise<Verdict> {
-  if (!orders) return ready();
-  const live = orders.unfinished === undefined ? undefined : await readRelease(read, release);
-  if (live && live.revision === orders.unfinished && isUnfinished(live)) return giveUp(read, live);
+/** Keelson's annotations go, which tells the add-on that held the object not to delete it. */
+async function adopt({ release, orders }: GroundworkInputs, { client }: View): Promise<Verdict> {
   const found = await Promise.all(
-    orders.unmarked.map(async (ref) => {
-      const kind = await read.client.resolveKind(ref);
-      const object = kind && (await read.client.get({ ...kind, metadataOnly: true }, ref));
-      if (!object || isMarked(object, release)) return [];
-      return [{ kind, ref, metadata: { ...helmMarks(release), resourceVersion: object.metadata.resourceVersion } }];
+    (orders?.unmarked ?? []).map(async (ref) => {
+      const [kind, object] = await Promise.all([servedKind(client, ref), readObject(freshView(client), ref)]);
+      if (!kind || !object || (isMarked(object, release) && !object.metadata.annotations?.[OWNER_ANNOTATION]))
+        return [];
+      const { labels, annotations } = helmMarks(release);
+      const unowned = object.metadata.annotations?.[OWNER_ANNOTATION] ? UNOWNED : {};
+      const { resourceVersion } = object.metadata;
+      return [{ kind, ref, metadata: { labels, annotations: { ...unowned, ...annotations }, resourceVersion } }];
     }),
   );
   const patches = found.flat();
   if (patches.length === 0) return ready();
-  return acting(`marked existing objects as part of Helm release ${refText(release)}`, (client) =>
+  return acting(`marked existing objects as part of Helm release ${refText(release)}`, () =>
     Promise.all(patches.map(({ kind, ref, metadata }) => client.patch(kind, ref, { metadata }))),
   );
 }
 
+function prepare(inputs: GroundworkInputs & TaskInputs, read: View, memory: Memory): Promise<Verdict> {
+  const { release, owner, upgrade, orders } = inputs;
+  const upcoming = { owner, release, holder: holderOf(inputs, "upgrade"), spared: orders?.spared ?? [] };
+  return firstUnready(
+    () => giveUp(inputs, read),
+    () => adopt(inputs, read),
+    async () => (upgrade && !orders?.missing ? protectFromUpgrade(read.client, memory, upcoming) : ready()),
+  );
+}
+
+/** The release depends on it, so it comes before an install or upgrade and is deleted after an uninstall. */
 export const Groundwork = defineTask<GroundworkInputs>({
   mustFinish: true,
   judge: prepare,
+  glance: async () => ready(),
   // Only a release that this stack has installed before can be in its state.
-  async rejudge(inputs, read) {
-    const prepared = await prepare(inputs, read);
-    return prepared.state === "ready" && inputs.orders?.missing ? recordAsUninstalled(read, inputs.release) : prepared;
-  },
+  rejudge: (inputs, read, memory) =>
+    firstUnready(
+      () => prepare(inputs, read, memory),
+      async () => (inputs.orders?.missing ? recordAsUninstalled(read, inputs.release) : ready()),
+    ),
+  remove: ({ release, wait }, read) =>
+    firstUnready(
+      () => restoreRecords(read, release),
+      async () => (wait ? awaitUninstalled(read, release) : ready()),
+    ),
 });
 
-/** What an uninstall would delete that holds users' data. */
-export function dataHolders({ objects }: Pick<LiveRelease, "objects">): string[] {
-  return objects
-    .filter((object) => holdsData(object) && !isKeptByHelm(object))
-    .map(({ kind, metadata }) => `${kind} ${metadata.name}`);
-}
-
-/** Depends on the release, and so is deleted just before it. */
-export const UninstallGuard = defineTask<{ release: ReleaseRef; deletesData: boolean }>({
-  judge: async () => ready(),
-  async remove({ release, deletesData }, read) {
-    const live = await readRelease(read, release);
-    if (!live) return recordAsUninstalled(read, release);
-    const holders = deletesData ? [] : dataHolders(live);
-    if (holders.length === 0) return ready();
-    return failed(
-      `uninstalling ${refText(release)} would delete ${holders.join(", ")}, and all that they hold. ` +
-        "Keep the entry, set onRemove to delete or to keep, run `pulumi up`, and then remove it.",
-    );
-  },
+/** Depends on the release, so it comes after an upgrade and is deleted just before an uninstall. */
+export const UninstallGuard = defineTask<ReleaseInputs>({
+  mustFinish: true,
+  glance: async () => ready(),
+  judge: async ({ release, upgrade }, read, memory) =>
+    upgrade ? liftProtection(read.client, memory, release) : ready(),
+  remove: (inputs, read) => prepareUninstall(read, inputs.owner, holderOf(inputs, "uninstall"), inputs.release),
 });

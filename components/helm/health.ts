@@ -2,9 +2,9 @@ import { explainUnready } from "../kube/explain.ts";
 import { type Workload, workloadKind } from "../kube/kinds.ts";
 import { judgeRollout } from "../kube/rollout.ts";
 import { defineTask } from "../kube/task.ts";
-import { type Reader, refText } from "../kube/types.ts";
+import { type ObjectRef, type Reader, refText } from "../kube/types.ts";
 import { allOf, type Verdict, waiting } from "../kube/verdict.ts";
-import { type ObjectRef, refOf } from "./objects.ts";
+import { refOf } from "./objects.ts";
 import { type ChartObject, type ReleaseRef, readRelease } from "./records.ts";
 
 export function workloadsIn(objects: ChartObject[], namespace: string): ObjectRef[] {

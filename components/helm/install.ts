@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { isAbsolute } from "node:path";
 import type * as k8s from "@pulumi/kubernetes";
 import { Release } from "@pulumi/kubernetes/helm/v3/release.js";
@@ -10,9 +11,18 @@ import type { Scope } from "../common/scope.ts";
 import { mergeValues, revealed } from "../common/values.ts";
 import { sharedNamespace } from "../kube/namespace.ts";
 import { refText } from "../kube/types.ts";
+import { holderId } from "../plan/holders.ts";
 import { credentialPaths } from "./credentials.ts";
 import { withoutNulls } from "./nulls.ts";
-import { type ChartArgs, forcingDescription, inspectRelease, type Plan, type Source, sourceOf } from "./plan.ts";
+import {
+  type ChartArgs,
+  forcingDescription,
+  inspectRelease,
+  type Plan,
+  recordOf,
+  type Source,
+  sourceOf,
+} from "./plan.ts";
 import { MAX_HISTORY } from "./records.ts";
 import type { ChartSpec } from "./schema.ts";
 
@@ -23,6 +33,8 @@ export interface InstallArgs extends ChartArgs {
   upgradeBecause?: Promise<string | undefined>;
   /** Set to false where readiness means something other than the release's workloads. */
   rollout?: boolean;
+  /** The release is never upgraded. */
+  installOnly?: boolean;
 }
 
 export interface Installed {
@@ -51,15 +63,12 @@ export function releaseTask(
   args: ChartArgs,
   inputs: object,
   dependsOn: pulumi.ResourceOptions["dependsOn"],
+  extra: pulumi.CustomResourceOptions = {},
 ): pulumi.Resource {
   const release = { namespace: args.namespace, name: args.release };
   const identity = refText(release);
   const aliases = formerHomes(scope, HOMES, dynamicType("helm", kind), scope.childName(identity));
-  return new KeelsonResource(scope, "helm", kind, identity, { release, ...inputs }, { dependsOn, aliases });
-}
-
-export function uninstallGuard(scope: Scope, args: ChartArgs, release: pulumi.Resource): pulumi.Resource {
-  return releaseTask(scope, "UninstallGuard", args, { deletesData: scope.spec.onRemove === "delete" }, [release]);
+  return new KeelsonResource(scope, "helm", kind, identity, { release, ...inputs }, { dependsOn, aliases, ...extra });
 }
 
 /** Pulumi can neither install over a live release nor upgrade one that is gone. */
@@ -83,12 +92,10 @@ export function helmRelease(
   source: Source,
   plan: Promise<Plan | undefined>,
   extra: pulumi.CustomResourceOptions = {},
-): k8s.helm.v3.Release {
+): { release: k8s.helm.v3.Release; guard: pulumi.Resource } {
   const { release: name, namespace } = args;
   const identity = scope.childName(`${namespace}/${name}`);
   const dependsOn = [sharedNamespace(scope, namespace, args.namespaceLabels), ...(args.dependsOn ?? [])];
-  const orders = plan.then((found) => found?.orders);
-  const groundwork = releaseTask(scope, "Groundwork", args, { orders }, dependsOn);
   const values = plan.then((found) => {
     if (found) return found.values;
     return typeof args.defaults === "function" ? pulumi.unknown : withoutNulls(mergeValues(args.defaults, args.values));
@@ -111,18 +118,34 @@ export function helmRelease(
     maxHistory: MAX_HISTORY,
     timeout: durationMs(scope.spec.timeout) / 1000,
   };
+  const upgrade = args.installOnly
+    ? undefined
+    : pulumi
+        .all([inputs.version, description, inputs.values])
+        .apply((all) => hash("sha256", JSON.stringify(all)).slice(0, 12));
+  const around = { keep: scope.keep, deletesData: scope.deletesData, upgrade };
+  const orders = plan.then((found) => found?.orders);
+  const groundwork = releaseTask(scope, "Groundwork", args, { ...around, orders }, dependsOn, {
+    retainOnDelete: false,
+  });
   const aliases = formerHomes(scope, HOMES, "kubernetes:helm.sh/v3:Release", identity);
   const options = { dependsOn: [groundwork, ...dependsOn], aliases, transforms: [importOrReinstall(plan)], ...extra };
-  return new Release(identity, inputs, scope.options(options));
+  const release = new Release(identity, inputs, scope.options(options));
+  return { release, guard: releaseTask(scope, "UninstallGuard", args, around, [release]) };
+}
+
+export function holdRelease(scope: Scope, args: ChartArgs): void {
+  const record = recordOf(scope, args);
+  scope.cluster.holders.set(holderId(record), record);
 }
 
 /** Installs, adopts or upgrades a chart, and waits until its workloads have really rolled out. */
 export function installChart(scope: Scope, args: InstallArgs): Installed {
   const source = sourceOf(args);
   const plan = scope.inspect((look) => inspectRelease(look, scope, args, source));
-  const release = helmRelease(scope, args, source, plan);
+  const { release, guard } = helmRelease(scope, args, source, plan);
+  holdRelease(scope, args);
   const revision = release.status.revision as pulumi.Output<number>;
-  const guard = uninstallGuard(scope, args, release);
   const ready = args.rollout === false ? guard : releaseTask(scope, "Rollout", args, { revision }, [guard]);
   return { release, revision, version: pulumi.output(source.version), ready };
 }

@@ -7,15 +7,15 @@ import { isDeferred } from "../common/secret.ts";
 import { mergeValues, revealed, someLeaf, type Values } from "../common/values.ts";
 import type { Look } from "../kube/cluster.ts";
 import { newMark } from "../kube/instance.ts";
-import { NAMESPACE, workloadKind } from "../kube/kinds.ts";
 import { checkOwner } from "../kube/ownership.ts";
-import { type Reader, refText } from "../kube/types.ts";
+import { type ObjectRef, type Reader, refText } from "../kube/types.ts";
+import type { ReleaseRecord } from "../plan/holders.ts";
+import { declareUnchanged, inspectChange } from "./change.ts";
 import { localChart } from "./chart.ts";
 import { inspectDrift } from "./drift.ts";
-import { forecastRelease, type Upcoming } from "./forecast.ts";
+import type { Upcoming } from "./forecast.ts";
 import type { GroundworkOrders } from "./groundwork.ts";
 import { judgeNulls, withoutNulls } from "./nulls.ts";
-import { type ObjectRef, objectKey, readObject, refOf } from "./objects.ts";
 import {
   type ChartObject,
   describeRevision,
@@ -30,7 +30,6 @@ import { renderChart } from "./render.ts";
 import { type ChartSpec, type DefaultChart, resolveChart } from "./schema.ts";
 import { judgeImport, judgeTakeover, onlyTimedOut, sameVersion, type Wanted } from "./takeover.ts";
 import { inspectUnfinished, isUnfinished } from "./unfinished.ts";
-import { isMarked, judgeUnmarked } from "./unmarked.ts";
 
 export interface ChartArgs {
   release: string;
@@ -122,34 +121,9 @@ export function rendererFor(look: Look, scope: Scope, args: ChartArgs, { chart, 
   };
 }
 
-async function findUnmarked(
-  look: Look,
-  args: ChartArgs,
-  objects: ChartObject[],
-  live: LiveRelease | undefined,
-): Promise<ObjectRef[]> {
-  const release = { namespace: args.namespace, name: args.release };
-  const known = new Set(live?.objects.map((object) => objectKey(object, args.namespace)));
-  const replaced = (await args.replacing?.(look)) ?? [];
-  const candidates = objects.filter(
-    (object) =>
-      !known.has(objectKey(object, args.namespace)) &&
-      !replaced.some(({ kind, name }) => kind === object.kind && name === object.metadata.name),
-  );
-  const pairs = await Promise.all(
-    candidates.map(async (rendered) => {
-      const found = await readObject(look, refOf(rendered, args.namespace), { metadataOnly: !workloadKind(rendered) });
-      return found && !isMarked(found, release) ? [{ rendered, live: found }] : [];
-    }),
-  );
-  look.report(...judgeUnmarked(pairs.flat(), release));
-  const unmarked = pairs.flat().map(({ rendered: { apiVersion, kind }, live: { metadata } }) => {
-    return { apiVersion, kind, name: metadata.name, namespace: metadata.namespace };
-  });
-  // Keelson creates the release's namespace first, so a chart that holds it too will find it there.
-  const home = { apiVersion: "v1", kind: "Namespace", name: args.namespace };
-  const holdsHome = candidates.some(({ kind, metadata }) => kind === home.kind && metadata.name === home.name);
-  return holdsHome && !(await look.get(NAMESPACE, home)) ? [...unmarked, home] : unmarked;
+export function recordOf(scope: Scope, { namespace, release: name }: ChartArgs): ReleaseRecord {
+  const { key: addon, keep, deletesData } = scope;
+  return { type: "release", addon, keep, deletesData, release: { namespace, name } };
 }
 
 /** Whether the release is to be adopted. */
@@ -214,12 +188,21 @@ export async function inspectRelease(look: Look, scope: Scope, args: ChartArgs, 
   const render = rendererFor(look, scope, args, source);
   look.report(...(await judgeNulls(merged, args.namespace, render)));
   const objects = unchanged ? undefined : await render(values);
-  const unmarked = objects ? await findUnmarked(look, args, objects, live) : [];
-  if (objects) {
-    const renderAny = rendererOfAny(scope, args);
-    const upcoming = { release: ref, source, values, objects, announced: args.announced, render: renderAny };
-    look.report(...(await forecastRelease(look, upcoming)));
-  }
+  // Helm compares with the last revision that it completed.
+  const base = live && ((await readDeployed(look, ref)) ?? live);
+  const upcoming = objects && {
+    release: ref,
+    source,
+    values,
+    objects,
+    announced: args.announced,
+    replacing: args.replacing,
+    render: rendererOfAny(scope, args),
+  };
+  const change = await (upcoming
+    ? inspectChange(look, scope.owner, recordOf(scope, args), upcoming, base)
+    : declareUnchanged(look, scope.owner, recordOf(scope, args), base));
+  const { unmarked = [], spared = [] } = change ?? {};
   const unfinished = live && isUnfinished(live) ? live.revision : undefined;
   return {
     live,
@@ -227,6 +210,9 @@ export async function inspectRelease(look: Look, scope: Scope, args: ChartArgs, 
     values,
     description,
     atRest: unchanged && description !== undefined,
-    orders: !live || unfinished || unmarked.length > 0 ? { missing: !live, unfinished, unmarked } : undefined,
+    orders:
+      !live || unfinished || unmarked.length + spared.length > 0
+        ? { missing: !live, unfinished, unmarked, spared }
+        : undefined,
   };
 }

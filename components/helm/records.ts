@@ -2,6 +2,7 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { KeelsonError } from "../common/errors.ts";
 import { isMap, type Values } from "../common/values.ts";
 import { parseDocuments } from "../common/yaml.ts";
+import type { Client } from "../kube/client.ts";
 import { type DataObject, SECRET } from "../kube/kinds.ts";
 import type { Kind, KubeObject, Reader } from "../kube/types.ts";
 
@@ -137,6 +138,26 @@ export async function readDeployed(read: Reader, ref: ReleaseRef): Promise<LiveR
     read,
     (await historyOf(read, ref)).find((entry) => statusOf(entry) === "deployed"),
   );
+}
+
+/** The revision that was deployed before that one. */
+export async function readSuperseded(read: Reader, ref: ReleaseRef): Promise<LiveRelease | undefined> {
+  return open(
+    read,
+    (await historyOf(read, ref)).find((entry) => statusOf(entry) === "superseded"),
+  );
+}
+
+export async function editRecord(
+  client: Client,
+  live: LiveRelease,
+  edit: (record: HelmRecord) => HelmRecord,
+): Promise<void> {
+  const secret = await client.get(RECORD, { namespace: live.namespace, name: recordName(live.name, live.revision) });
+  if (!secret) return;
+  const record = edit(decodeRecord(secret));
+  const metadata = { resourceVersion: secret.metadata.resourceVersion, labels: { status: record.info.status } };
+  await client.patch(RECORD, secret.metadata, { metadata, data: encodeRecord(record) });
 }
 
 /** What Keelson writes as a revision's description. A change of `digest` or `mark` forces an upgrade. */

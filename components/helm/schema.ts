@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { DELETE_DATA } from "../common/findings.ts";
 import { addonKeys, dnsLabel, freeForm, labels, objectName, quotedText, secretText } from "../common/schema.ts";
 
 /** The guards of every add-on that installs a chart. */
@@ -7,7 +8,7 @@ export const HELM_GUARDS = [
   "adopt-objects",
   "adopt-changes",
   "adopt-credentials",
-  "delete-data",
+  DELETE_DATA,
 ] as const;
 
 export const releaseName = objectName.max(53, "must be at most 53 characters, as Helm demands");

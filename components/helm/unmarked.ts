@@ -1,33 +1,31 @@
-import { type Finding, notice, refusal } from "../common/findings.ts";
-import { contains, valueAt } from "../common/values.ts";
-import { workloadKind } from "../kube/kinds.ts";
-import { type KubeObject, refText } from "../kube/types.ts";
-import type { ChartObject, ReleaseRef } from "./records.ts";
-
 // Helm refuses to install over an object that does not bear its marks, and only says so half way through a run.
+import { type Finding, notice, OTHER_STACK, refusal } from "../common/findings.ts";
+import { contains, valueAt } from "../common/values.ts";
+import { NAMESPACE, workloadKind } from "../kube/kinds.ts";
+import { readObject } from "../kube/lookup.ts";
+import { checkOwner, OWNER_ANNOTATION } from "../kube/ownership.ts";
+import { type KubeObject, type ObjectRef, refText } from "../kube/types.ts";
+import type { View } from "../kube/view.ts";
+import { releaseId } from "../plan/holders.ts";
+import type { ObjectPlan } from "../plan/plan.ts";
+import { refOf } from "./objects.ts";
+import { isMarked, releaseHolding } from "./ownership.ts";
+import { type ChartObject, type ReleaseRef, readOwner } from "./records.ts";
 
-const MANAGED_BY = "app.kubernetes.io/managed-by";
-const RELEASE_NAME = "meta.helm.sh/release-name";
-const RELEASE_NAMESPACE = "meta.helm.sh/release-namespace";
-
-export function helmMarks({ name, namespace }: ReleaseRef): Pick<KubeObject["metadata"], "labels" | "annotations"> {
-  return { labels: { [MANAGED_BY]: "Helm" }, annotations: { [RELEASE_NAME]: name, [RELEASE_NAMESPACE]: namespace } };
+/** What the chart renders, and what exists under that name without being this release's. */
+export interface Unmarked {
+  rendered: ChartObject;
+  live: KubeObject;
+  /** Another add-on of the stack lets go of it in this run. */
+  handedOver?: boolean;
+  /** The installed release that it is a part of, and the other stack that manages that release. */
+  rival?: { release: ReleaseRef; stack?: string | undefined } | undefined;
 }
 
-export function isMarked(live: KubeObject, release: ReleaseRef): boolean {
-  return contains(live.metadata, helmMarks(release));
-}
+const titleOf = ({ rendered, live }: Unmarked): string => `${rendered.kind} ${refText(live.metadata)}`;
 
-function judgeOne(rendered: ChartObject, live: KubeObject, release: ReleaseRef): Finding[] {
-  const title = `${rendered.kind} ${refText(live.metadata)}`;
-  const { [RELEASE_NAME]: name, [RELEASE_NAMESPACE]: namespace = release.namespace } = live.metadata.annotations ?? {};
-  if (name !== undefined && (name !== release.name || namespace !== release.namespace)) {
-    return [
-      refusal(
-        `${title} belongs to Helm release ${namespace}/${name}. Manage that release instead, or uninstall it first.`,
-      ),
-    ];
-  }
+function judgeWorkload(found: Unmarked): Finding[] {
+  const { rendered, live } = found;
   if (!workloadKind(rendered)) return [];
   const [wanted, actual] = [rendered, live].map((object) => valueAt(object, ["spec", "selector"]));
   // Helm removes nothing from an object that it adopts, so a selector with more keys stays as it is.
@@ -36,25 +34,68 @@ function judgeOne(rendered: ChartObject, live: KubeObject, release: ReleaseRef):
       "Set values that make them equal, or delete it with --cascade=orphan so that the chart's takes over its pods.";
     return [
       refusal(
-        `${title} has the selector ${JSON.stringify(actual)}, which cannot be changed to the chart's ${JSON.stringify(wanted)}. ${cure}`,
+        `${titleOf(found)} has the selector ${JSON.stringify(actual)}, which cannot be changed to the chart's ${JSON.stringify(wanted)}. ${cure}`,
       ),
     ];
   }
   if (contains(valueAt(live, ["spec", "template"]), valueAt(rendered, ["spec", "template"]))) return [];
   return [
-    notice("restart", `${title} differs from the chart's, so adopting it restarts its pods by a rolling update.`),
+    notice(
+      "restart",
+      `${titleOf(found)} differs from the chart's, so adopting it restarts its pods by a rolling update.`,
+    ),
   ];
 }
 
-/** `found` pairs what the chart renders with what exists under that name without this release's marks. */
-export function judgeUnmarked(found: { rendered: ChartObject; live: KubeObject }[], release: ReleaseRef): Finding[] {
-  if (found.length === 0) return [];
-  const titles = found.map(({ rendered, live }) => `${rendered.kind} ${refText(live.metadata)}`).join(", ");
+function judgeHolder(found: Unmarked, owner: string): Finding[] {
+  if (found.handedOver) return [];
+  if (!found.rival) return checkOwner(titleOf(found), found.live.metadata.annotations?.[OWNER_ANNOTATION], owner);
+  const { release, stack } = found.rival;
+  const belongs = `${titleOf(found)} belongs to ${releaseId(release)}${stack ? ` of the Keelson stack ${stack}` : ""}`;
+  return [refusal(`${belongs}. Manage that release instead, or uninstall it first.`, stack && OTHER_STACK)];
+}
+
+export function judgeUnmarked(found: Unmarked[], owner: string): Finding[] {
+  const strangers = found.filter(({ handedOver, rival }) => !handedOver && !rival).map(titleOf);
+  const message = `Objects of the chart exist without Helm's ownership marks: ${strangers.join(", ")}. Adopting them marks them and updates them in place; none is deleted.`;
   return [
-    refusal(
-      `Objects of the chart exist without Helm's ownership marks: ${titles}. Adopting them marks them and updates them in place; none is deleted.`,
-      "adopt-objects",
-    ),
-    ...found.flatMap(({ rendered, live }) => judgeOne(rendered, live, release)),
+    ...(strangers.length > 0 ? [refusal(message, "adopt-objects")] : []),
+    ...found.flatMap((each) => [...judgeHolder(each, owner), ...judgeWorkload(each)]),
   ];
+}
+
+export interface Newcomers {
+  owner: string;
+  release: ReleaseRef;
+  /** What the chart renders, and the release does not hold yet. */
+  objects: ChartObject[];
+  plan: ObjectPlan;
+}
+
+async function inspectOne(read: View, rendered: ChartObject, { owner, release, plan }: Newcomers): Promise<Unmarked[]> {
+  const live = await readObject(read, refOf(rendered, release.namespace), { metadataOnly: !workloadKind(rendered) });
+  if (!live || (isMarked(live, release) && !live.metadata.annotations?.[OWNER_ANNOTATION])) return [];
+  const ref = { ...refOf(rendered, release.namespace), namespace: live.metadata.namespace };
+  const holding = isMarked(live, release) ? undefined : await releaseHolding(read, live, ref);
+  const handedOver = plan.takesFrom(ref, releaseId(release), holding && releaseId(holding));
+  if (!holding) return [{ rendered, live, handedOver }];
+  const stack = await readOwner(read, holding);
+  return [{ rendered, live, handedOver, rival: { release: holding, stack: stack === owner ? undefined : stack } }];
+}
+
+/** The objects that Helm must be made to adopt. */
+export async function inspectUnmarked(
+  read: View,
+  newcomers: Newcomers,
+): Promise<{ unmarked: ObjectRef[]; findings: Finding[] }> {
+  const { owner, release, objects } = newcomers;
+  const found = (await Promise.all(objects.map((object) => inspectOne(read, object, newcomers)))).flat();
+  const unmarked = found.map(({ rendered: { apiVersion, kind }, live: { metadata } }): ObjectRef => {
+    return { apiVersion, kind, name: metadata.name, namespace: metadata.namespace };
+  });
+  // Keelson creates the release's namespace first, so a chart that holds it too will find it there.
+  const home = { apiVersion: "v1", kind: "Namespace", name: release.namespace };
+  const holdsHome = objects.some(({ kind, metadata }) => kind === home.kind && metadata.name === home.name);
+  if (holdsHome && !(await read.get(NAMESPACE, home))) unmarked.push(home);
+  return { unmarked, findings: judgeUnmarked(found, owner) };
 }

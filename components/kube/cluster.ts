@@ -3,14 +3,23 @@ import * as pulumi from "@pulumi/pulumi";
 import { KeelsonError } from "../common/errors.ts";
 import { applyAllow, type Finding, formatFinding, refusal } from "../common/findings.ts";
 import { joinOptions } from "../common/options.ts";
-import { type Client, connect } from "./client.ts";
+import { type Holding, planObjects, type Use } from "../plan/fates.ts";
+import { type AddonFinding, describePlan } from "../plan/findings.ts";
+import type { HolderRecord } from "../plan/holders.ts";
+import { type Declaration, ObjectPlan, readHolding } from "../plan/plan.ts";
+import { connect } from "./client.ts";
 import { connectionOf, type ProviderConnection } from "./connection.ts";
+import { resolveRefs } from "./lookup.ts";
 import { Snapshot } from "./snapshot.ts";
 import type { View } from "./view.ts";
 
 /** What an inspection reads through and reports to. */
 export interface Look extends View {
   report(...findings: Finding[]): void;
+  /** For a finding about an add-on that the config no longer has. */
+  reportFor(key: string, finding: Finding): void;
+  /** Enters holders into the run's plan, and gives it once every inspection has done so or ended. Call it at most once. */
+  plan(declarations: Declaration[]): Promise<ObjectPlan>;
 }
 
 /** On whose behalf an inspection runs. */
@@ -19,14 +28,18 @@ export interface Inspector {
   allow: readonly string[];
 }
 
-interface Reported {
-  key: string;
-  finding: Finding;
+/** What the inspections of one gate share. */
+interface Round {
+  snapshot: Snapshot;
+  plan: Promise<ObjectPlan>;
 }
+
+/** `declare` hands in the inspection's part of the plan. */
+type Inspection = (round: Round, declare: (holdings: Holding[]) => void) => Promise<AddonFinding[]>;
 
 /** The inspections declared in one turn of the event loop. None of their resources changes unless all pass. */
 interface Gate {
-  inspections: ((client: Client, snapshot: Snapshot, reports: Reported[]) => Promise<void>)[];
+  inspections: Inspection[];
   open: Promise<void>;
 }
 
@@ -35,7 +48,7 @@ export const OWN_PROVIDER = "keelson";
 
 const clusters = new Map<pulumi.ProviderResource | undefined, Cluster>();
 
-function print({ key, finding }: Reported): Promise<void> {
+function print({ key, finding }: AddonFinding): Promise<void> {
   const log = { refuse: pulumi.log.error, warn: pulumi.log.warn, notice: pulumi.log.info }[finding.level];
   return log(formatFinding(key, finding));
 }
@@ -45,6 +58,13 @@ export class Cluster {
   readonly provider: pulumi.ProviderResource | undefined;
   /** The identity that a stack holds its cluster to. */
   id: Promise<string> | undefined;
+  /** `project/stack`, the mark on what this stack manages. */
+  readonly owner: string = `${pulumi.getProject()}/${pulumi.getStack()}`;
+  /** What holds objects once this run is over, by holder id. */
+  readonly holders = new Map<string, HolderRecord | Promise<HolderRecord>>();
+  /** What held objects before it. A program of the user's may construct components at any time, so there it is empty. */
+  formerHolders: Promise<Map<string, HolderRecord>> = Promise.resolve(new Map());
+  readonly uses: Use[] = [];
   readonly #connection: ProviderConnection;
   #gate: Gate | undefined;
 
@@ -79,21 +99,29 @@ export class Cluster {
   inspect<T>({ key, allow }: Inspector, inspection: (look: Look) => Promise<T>): Promise<T | undefined> {
     const gate = this.#currentGate();
     let result: T | undefined;
-    gate.inspections.push(async (client, snapshot, reports) => {
-      const report = (...findings: Finding[]): void => {
-        reports.push(...findings.map((finding) => ({ key, finding: applyAllow(finding, allow) })));
+    gate.inspections.push(async ({ snapshot, plan }, declare) => {
+      const reports: AddonFinding[] = [];
+      const look: Look = {
+        client: snapshot.client,
+        get: snapshot.get.bind(snapshot),
+        list: snapshot.list.bind(snapshot),
+        report: (...findings) =>
+          reports.push(...findings.map((finding) => ({ key, finding: applyAllow(finding, allow) }))),
+        reportFor: (other, finding) => reports.push({ key: other, finding: applyAllow(finding, []) }),
+        async plan(declarations) {
+          declare(await Promise.all(declarations.map((declaration) => readHolding(snapshot, declaration))));
+          return plan;
+        },
       };
       try {
-        result = await inspection({
-          client,
-          report,
-          get: snapshot.get.bind(snapshot),
-          list: snapshot.list.bind(snapshot),
-        });
+        result = await inspection(look);
       } catch (error) {
         if (!(error instanceof KeelsonError)) throw error;
-        report(refusal(error.message));
+        look.report(refusal(error.message));
+      } finally {
+        declare([]);
       }
+      return reports;
     });
     return gate.open.then(() => result);
   }
@@ -118,15 +146,22 @@ export class Cluster {
     if (!(await client.serves({ apiVersion: "v1", kind: "Namespace" }))) {
       throw new KeelsonError(`${client.title} is not a Kubernetes API server. Check the kubeconfig's server address.`);
     }
-    const snapshot = new Snapshot(client);
-    // A list each keeps the order of the config, whichever inspection ends first.
-    const lists = await Promise.all(
-      inspections.map(async (inspection) => {
-        const reports: Reported[] = [];
-        await inspection(client, snapshot, reports);
-        return reports;
-      }),
+    const parts = inspections.map((inspection) => ({ inspection, ...Promise.withResolvers<Holding[]>() }));
+    const uses = resolveRefs(
+      client,
+      this.uses.map(({ ref }) => ref),
+    ).then((refs) => this.uses.map((use, index) => ({ ...use, ref: refs[index] ?? use.ref })));
+    const plan = Promise.all([Promise.all(parts.map(({ promise }) => promise)), uses]).then(
+      ([holdings, used]) => new ObjectPlan(planObjects(holdings.flat(), used)),
     );
+    const round = { snapshot: new Snapshot(client), plan };
+    // A list each keeps the order of the config, whichever inspection ends first.
+    const lists = await Promise.all([
+      ...parts.map(({ inspection, resolve }) => inspection(round, resolve)),
+      plan.then(({ rows }) =>
+        describePlan(rows).map(({ key, finding }) => ({ key, finding: applyAllow(finding, []) })),
+      ),
+    ]);
     const reports = [...new Map(lists.flat().map((one) => [formatFinding(one.key, one.finding), one])).values()];
     await Promise.all(reports.map(print));
     const refusals = reports.filter(({ finding }) => finding.level === "refuse").length;

@@ -6,7 +6,7 @@ import type { KubeObject } from "./types.ts";
 // therefore carries a random mark, which is copied from the live object on every run. When the object is gone the
 // mark is new, and only then does a new mark mean "replace".
 
-const INSTANCE = "keelson/instance";
+export const INSTANCE_ANNOTATION = "keelson/instance";
 
 /** Keelson's waits judge readiness, and what the config states wins over other field managers. */
 export const PROVIDER_ANNOTATIONS = { "pulumi.com/skipAwait": "true", "pulumi.com/patchForce": "true" };
@@ -16,8 +16,8 @@ export function newMark(): string {
 }
 
 export function instanceOf(live: KubeObject | undefined): { marked: boolean; annotation: Record<string, string> } {
-  const mark = live?.metadata.annotations?.[INSTANCE];
-  return { marked: mark !== undefined, annotation: { [INSTANCE]: mark ?? (live ? "adopted" : newMark()) } };
+  const mark = live?.metadata.annotations?.[INSTANCE_ANNOTATION];
+  return { marked: mark !== undefined, annotation: { [INSTANCE_ANNOTATION]: mark ?? (live ? "adopted" : newMark()) } };
 }
 
 /** `found` is undefined when the cluster is not known yet. */
@@ -27,7 +27,11 @@ export function recreateWhenMissing(found: Promise<{ live: unknown } | undefined
     if (seen === undefined || seen.live !== undefined) return undefined;
     return {
       props,
-      opts: { ...opts, replaceOnChanges: [`metadata.annotations["${INSTANCE}"]`], deleteBeforeReplace: true },
+      opts: {
+        ...opts,
+        replaceOnChanges: [`metadata.annotations["${INSTANCE_ANNOTATION}"]`],
+        deleteBeforeReplace: true,
+      },
     };
   };
 }

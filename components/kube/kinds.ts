@@ -120,6 +120,7 @@ export const POD = namespaced<Pod>("v1", "Pod");
 export const EVENT: Kind<Event> = { ...namespaced<Event>("v1", "Event"), watch: "never" };
 export const SECRET = namespaced<DataObject>("v1", "Secret");
 export const CONFIG_MAP = namespaced<DataObject>("v1", "ConfigMap");
+export const CLAIM = namespaced("v1", "PersistentVolumeClaim");
 export const SERVICE = namespaced<Service>("v1", "Service");
 export const DAEMON_SET = namespaced<Workload>("apps/v1", "DaemonSet");
 export const DEPLOYMENT = namespaced<Workload>("apps/v1", "Deployment");

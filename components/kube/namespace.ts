@@ -60,6 +60,7 @@ export function sharedNamespace(
   labels: Values = {},
   annotations: Values = {},
 ): pulumi.Resource {
+  scope.cluster.uses.push({ ref: { apiVersion: "v1", kind: "Namespace", name }, addon: scope.key });
   const known = namespaces.get(scope.cluster) ?? new Map<string, Shared>();
   const shared = known.get(name) ?? create(scope, name);
   namespaces.set(scope.cluster, known.set(name, shared));

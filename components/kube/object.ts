@@ -2,14 +2,16 @@ import type * as k8s from "@pulumi/kubernetes";
 import { getVersion } from "@pulumi/kubernetes/utilities.js";
 import * as pulumi from "@pulumi/pulumi";
 import { formerHomes } from "../common/aliases.ts";
-import { notice, refusal } from "../common/findings.ts";
+import { notice, refusal, warning } from "../common/findings.ts";
 import { toInputs } from "../common/inputs.ts";
 import type { Scope } from "../common/scope.ts";
 import type { Values } from "../common/values.ts";
+import type { Replacement } from "../plan/data.ts";
 import type { Look } from "./cluster.ts";
 import { instanceOf, PROVIDER_ANNOTATIONS, recreateWhenMissing } from "./instance.ts";
-import { checkOwner, OWNER_ANNOTATION } from "./ownership.ts";
-import { groupOf, type Kind, type KubeObject, type Ref, refText } from "./types.ts";
+import { servedKind } from "./lookup.ts";
+import { ADDON_ANNOTATION, checkOwner, OWNER_ANNOTATION, RESOURCE_ANNOTATION } from "./ownership.ts";
+import { type Kind, type KubeObject, type Ref, refText } from "./types.ts";
 
 export interface ObjectManifest {
   apiVersion: string;
@@ -29,6 +31,8 @@ export interface ObjectOptions {
   kind?: Kind;
   /** Never delete it. */
   retain?: boolean;
+  /** For an object that holds data, which the provider must never replace by itself. */
+  replacement?: Promise<Replacement | undefined>;
 }
 
 export interface ManagedObject {
@@ -37,9 +41,6 @@ export interface ManagedObject {
   uid: pulumi.Output<string>;
   generation: pulumi.Output<number>;
 }
-
-/** Holds the API version and name of the object's resource, so that a change of either is an alias, not a deletion. */
-const RESOURCE_ANNOTATION = "keelson/resource";
 
 /** One class for every kind: the SDK's own classes drop fields that are newer than the SDK. */
 class KubernetesObject extends pulumi.CustomResource {
@@ -51,10 +52,7 @@ function typeToken(apiVersion: string, kind: string): string {
 }
 
 async function findLive(look: Look, manifest: ObjectManifest, ref: Ref, given?: Kind): Promise<KubeObject | undefined> {
-  const kind =
-    given ??
-    (await look.client.resolveKind(manifest)) ??
-    (await look.client.resolveKind({ kind: manifest.kind, group: groupOf(manifest.apiVersion) }));
+  const kind = given ?? (await servedKind(look.client, manifest));
   if (kind?.namespaced && !ref.namespace) {
     look.report(refusal(`${manifest.kind} ${ref.name} has no namespace. Set metadata.namespace.`));
     return undefined;
@@ -70,6 +68,10 @@ async function inspectObject(look: Look, scope: Scope, manifest: ObjectManifest,
   const title = `${manifest.kind} ${refText(ref)}`;
   const owner = live?.metadata.annotations?.[OWNER_ANNOTATION];
   look.report(...checkOwner(title, owner, scope.owner));
+  if (owner && owner !== scope.owner && !live?.metadata.annotations?.[ADDON_ANNOTATION]) {
+    const cure = "Before you destroy that stack, take the object out of its config and run `pulumi up` there.";
+    look.report(warning(`An earlier Keelson wrote ${owner}, whose destroy would still delete ${title}. ${cure}`));
+  }
   if (live && owner === undefined) look.report(notice("adopt", `${title} exists and is adopted.`));
   return { live, ref };
 }
@@ -101,12 +103,24 @@ function aliasFormerSelf(
   };
 }
 
+/** The provider compares with its old inputs, so it would replace a claim for stating the class that it already has. */
+function ignoreSettled(replacement: ObjectOptions["replacement"]): pulumi.ResourceTransform {
+  return async ({ props, opts }) => {
+    const { changed, settled } = (await replacement) ?? {};
+    return changed?.length === 0 ? { props, opts: { ...opts, ignoreChanges: settled } } : undefined;
+  };
+}
+
 /** An ordinary object that is adopted when it exists, refused when it is another stack's, and restored when it is gone. */
 export function managedObject(scope: Scope, manifest: ObjectManifest, options: ObjectOptions = {}): ManagedObject {
   const { apiVersion, kind } = manifest;
   const name = scope.childName(options.identity ?? refText(manifest.metadata));
   const self = `${apiVersion} ${name}`;
-  const found = scope.inspect((look) => inspectObject(look, scope, manifest, options));
+  const inspected = scope.inspect((look) => inspectObject(look, scope, manifest, options));
+  // One that is to be replaced has been deleted by the time it is declared.
+  const found = Promise.all([inspected, options.replacement]).then(([seen, replacement]) =>
+    seen && replacement?.changed.length ? { ...seen, live: undefined } : seen,
+  );
   const metadata = found.then(async (seen) => ({
     ...manifest.metadata,
     ...seen?.ref,
@@ -115,6 +129,7 @@ export function managedObject(scope: Scope, manifest: ObjectManifest, options: O
       ...(await manifest.metadata.annotations),
       ...instanceOf(seen?.live).annotation,
       [OWNER_ANNOTATION]: scope.owner,
+      [ADDON_ANNOTATION]: scope.key,
       [RESOURCE_ANNOTATION]: self,
     },
   }));
@@ -131,7 +146,11 @@ export function managedObject(scope: Scope, manifest: ObjectManifest, options: O
       retainOnDelete: scope.keep || options.retain === true,
       version: getVersion(),
       additionalSecretOutputs: isSecret ? ["data", "stringData"] : undefined,
-      transforms: [recreateWhenMissing(found), aliasFormerSelf(scope, found, kind, self)],
+      transforms: [
+        recreateWhenMissing(found),
+        aliasFormerSelf(scope, inspected, kind, self),
+        ignoreSettled(options.replacement),
+      ],
     }),
   );
   // Only these three leave, and they are no secret even where a label or an annotation is.

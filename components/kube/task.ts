@@ -3,7 +3,7 @@ import { KeelsonError, messageOf } from "../common/errors.ts";
 import { connect } from "./client.ts";
 import { assertCluster } from "./identity.ts";
 import type { Connection } from "./types.ts";
-import type { Verdict } from "./verdict.ts";
+import { acting, ready, type Verdict } from "./verdict.ts";
 import { glanceView, type View } from "./view.ts";
 import { type Outcome, type WaitOptions, waitFor } from "./wait.ts";
 
@@ -29,14 +29,29 @@ export interface TaskInputs {
 /** Notes that last for one wait. */
 export type Memory = Map<string, unknown>;
 
+/** For writes that take many reads to find: it looks once, and again only after one of them has failed. */
+export async function writeOnce<T>(
+  memory: Memory,
+  { find, message, write }: { find(): Promise<T[]>; message(due: T[]): string; write(item: T): Promise<unknown> },
+): Promise<Verdict> {
+  const due = (memory.get("due") as T[] | undefined) ?? (await find());
+  memory.set("due", due);
+  if (due.length === 0) return ready();
+  return acting(message(due), async () => {
+    memory.delete("due");
+    await Promise.all(due.map(write));
+    memory.set("due", []);
+  });
+}
+
 type Judge<Inputs, Result> = (inputs: Inputs & TaskInputs, read: View, memory: Memory) => Promise<Verdict<Result>>;
 
 export interface Task<Inputs, Result> {
   judge: Judge<Inputs, Result>;
   /** Takes the place of `judge` in a diff, where that would cost too much or must say something else. */
   glance?: Judge<Inputs, Result>;
-  /** Takes the place of `judge` when the resource is already in the state. */
-  rejudge?: Judge<Inputs, Result>;
+  /** Takes the place of `judge` when the resource is already in the state. In an update, `stored` is its old inputs. */
+  rejudge?: (...args: [...Parameters<Judge<Inputs, Result>>, stored?: Inputs]) => Promise<Verdict<Result>>;
   explain?: (inputs: Inputs & TaskInputs, read: View) => Promise<string[]>;
   remove?: (inputs: Inputs & TaskInputs, read: View, memory: Memory, result: Result | undefined) => Promise<Verdict>;
   /** Later steps rely on it, so `wait: false` does not cut it short. */
@@ -117,7 +132,9 @@ export function defineTask<Inputs extends object, Result = undefined>(
       }
     },
     create: async (inputs) => ({ id: "task", outs: await perform(inputs, task.judge) }),
-    update: async (_id, _state, inputs) => ({ outs: await perform(inputs, task.rejudge ?? task.judge) }),
+    update: async (_id, state, inputs) => ({
+      outs: await perform(inputs, (...args) => task.rejudge?.(...args, state) ?? task.judge(...args)),
+    }),
     async delete(_id, state) {
       // After a run that did not finish, the stack's own guard is missing, and tasks are the first to be deleted.
       if (state.clusterId) await assertCluster(state.connection, state.clusterId);

@@ -100,3 +100,22 @@ export function isBuiltIn(apiVersion: string): boolean {
 export function hasLabels(object: KubeObject, labels: Record<string, string> = {}): boolean {
   return Object.entries(labels).every(([key, value]) => object.metadata.labels?.[key] === value);
 }
+
+export interface ObjectRef extends Ref {
+  apiVersion: string;
+  kind: string;
+}
+
+export function titleOf(ref: Omit<ObjectRef, "apiVersion">): string {
+  return `${ref.kind} ${refText(ref)}`;
+}
+
+/** `Kind.group`, or the kind alone in the core group. */
+export function groupKindOf({ apiVersion, kind }: Pick<ObjectRef, "apiVersion" | "kind">): string {
+  return [kind, groupOf(apiVersion)].filter(Boolean).join(".");
+}
+
+/** The same for one object in every API version. */
+export function objectId(ref: ObjectRef): string {
+  return `${groupKindOf(ref)} ${refText(ref)}`;
+}

@@ -37,3 +37,12 @@ export function allOf(verdicts: Verdict<unknown>[]): Verdict {
   const urgent = behind.find(({ state }) => state === "failed") ?? behind.find(({ state }) => state === "acting");
   return urgent ?? (behind.length > 0 ? waiting(behind.map(({ message }) => message).join("; ")) : ready());
 }
+
+/** Judges one step after the other, and gives the verdict of the first that is not ready. */
+export async function firstUnready(...steps: (() => Promise<Verdict>)[]): Promise<Verdict> {
+  for (const step of steps) {
+    const verdict = await step();
+    if (verdict.state !== "ready") return verdict;
+  }
+  return ready();
+}

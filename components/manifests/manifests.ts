@@ -7,6 +7,7 @@ import { parseArgs } from "../common/parse.ts";
 import { Scope } from "../common/scope.ts";
 import { sharedNamespace } from "../kube/namespace.ts";
 import { managedObject } from "../kube/object.ts";
+import { inventoryOf } from "./inventory.ts";
 import { applicable, impliedChecks, STAGES, stageOf } from "./rules.ts";
 import { type Manifest, type ManifestsSpec, manifestsSchema, type ReadyCheck } from "./schema.ts";
 
@@ -22,14 +23,15 @@ export interface ManifestsArgs extends AddonArgs<GuardOf<ManifestsSpec>> {
   ready?: ReadyCheck[] | undefined;
 }
 
-function declareObject(scope: Scope, object: Manifest, dependsOn: pulumi.Resource[]): pulumi.Resource {
-  const { apiVersion, kind, metadata } = object;
-  if (apiVersion === "v1" && kind === "Namespace")
-    return sharedNamespace(scope, metadata.name, metadata.labels, metadata.annotations);
-  return managedObject(scope, object, { dependsOn, retain: kind === "CustomResourceDefinition" }).resource;
-}
+const isNamespace = ({ apiVersion, kind }: Manifest): boolean => apiVersion === "v1" && kind === "Namespace";
 
-function declareObjects(scope: Scope, objects: Manifest[]): pulumi.Resource[] {
+function declareObjects(scope: Scope, objects: Manifest[], patches: Manifest[]): pulumi.Resource[] {
+  const optionsOf = inventoryOf(scope, { objects: objects.filter((object) => !isNamespace(object)), patches });
+  function declareObject(object: Manifest, dependsOn: pulumi.Resource[]): pulumi.Resource {
+    const { name, labels, annotations } = object.metadata;
+    if (isNamespace(object)) return sharedNamespace(scope, name, labels, annotations);
+    return managedObject(scope, object, optionsOf(object, dependsOn)).resource;
+  }
   let earlier: pulumi.Resource[] = [];
   for (const stage of STAGES) {
     const members = objects.filter((object) => stageOf(object) === stage);
@@ -38,7 +40,7 @@ function declareObjects(scope: Scope, objects: Manifest[]): pulumi.Resource[] {
       const inputs = { objects: members };
       earlier = [new KeelsonResource(scope, "manifests", "Admission", scope.name, inputs, { dependsOn: earlier })];
     }
-    earlier = members.map((object) => declareObject(scope, object, earlier));
+    earlier = members.map((object) => declareObject(object, earlier));
   }
   return earlier;
 }
@@ -56,7 +58,7 @@ export class Manifests extends pulumi.ComponentResource {
     super("keelson:index:Manifests", name, {}, opts);
     const scope = new Scope(this, { name, key, spec, opts });
     const objects = spec.objects.map(applicable);
-    let dependsOn = declareObjects(scope, objects);
+    let dependsOn = declareObjects(scope, objects, spec.patches);
     if (spec.patches.length > 0) {
       // Patches of two stacks must not withdraw each other's fields, and a manager's name has at most 128 characters.
       const manager = `keelson/${name}/${hash("sha256", scope.owner).slice(0, 8)}`;

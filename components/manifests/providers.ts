@@ -10,6 +10,8 @@ import type { View } from "../kube/view.ts";
 import { checkOf, judgeCheck } from "./rules.ts";
 import type { Manifest, ReadyCheck } from "./schema.ts";
 
+export { Inventory, Prune } from "./prune.ts";
+
 /** Judges an object once its kind is served. */
 async function withKind(read: View, target: ReadyCheck, judge: (kind: Kind) => Promise<Verdict>): Promise<Verdict> {
   const kind = await read.client.resolveKind(target);

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { DELETE_DATA } from "../common/findings.ts";
 import { addonKeys, dnsLabel, freeForm, quotedText } from "../common/schema.ts";
 import { valueAt } from "../common/values.ts";
 import { parseJsonPath } from "./json-path.ts";
@@ -51,7 +52,7 @@ const readyCheck = z
   });
 
 export const manifestsSchema = z.strictObject({
-  ...addonKeys([]),
+  ...addonKeys([DELETE_DATA]),
   files: z.array(z.string().min(1)).default([]).describe("YAML or JSON files of objects, relative to the project."),
   objects: z.array(ownObject).default([]).describe("Objects to apply, after those of the files."),
   patches: z

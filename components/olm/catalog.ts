@@ -6,6 +6,7 @@ import { Scope } from "../common/scope.ts";
 import type { Look } from "../kube/cluster.ts";
 import { sharedNamespace } from "../kube/namespace.ts";
 import { managedObject } from "../kube/object.ts";
+import { inventoryOf } from "../manifests/inventory.ts";
 import type { CatalogArgs } from "./args.ts";
 import { CATALOG_SOURCE } from "./kinds.ts";
 import { readCatalogs, rosterOf } from "./roster.ts";
@@ -57,11 +58,12 @@ export class Catalog extends pulumi.ComponentResource {
       spec: found.then((seen) => catalogSourceSpec(spec, seen?.live)),
     };
     // Named without its namespace, which only the cluster may know: stating the default later must not delete it.
+    const optionsOf = inventoryOf(scope, { objects: [manifest], locate });
     const { uid, generation } = managedObject(scope, manifest, {
+      ...optionsOf(manifest, spec.namespace === undefined ? [] : [sharedNamespace(scope, spec.namespace)]),
       identity: name,
       kind: CATALOG_SOURCE,
       locate,
-      dependsOn: spec.namespace === undefined ? [] : [sharedNamespace(scope, spec.namespace)],
     });
     const wait = new KeelsonResource(scope, "olm", "CatalogWait", name, {
       name,

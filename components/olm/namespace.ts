@@ -4,20 +4,11 @@ import { KeelsonError } from "../common/errors.ts";
 import { Scope } from "../common/scope.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { sharedNamespace } from "../kube/namespace.ts";
-import { inspectDepartures } from "./departures.ts";
 import { GUARD } from "./guards.ts";
 import { rosterOf } from "./roster.ts";
 import { operatorSchema } from "./schema.ts";
 
 const shared = new WeakMap<Cluster, Map<string, OperatorNamespace>>();
-
-function announceDepartures({ cluster, owner }: Scope): void {
-  void cluster
-    .inspect({ key: "keelson:operators", allow: [] }, async (look) => {
-      look.report(...(await inspectDepartures(look, owner, (namespace) => rosterOf(cluster).packagesIn(namespace))));
-    })
-    .catch(() => {}); // The gate reports its own failure through the resources that wait for it.
-}
 
 /** What the operators of one namespace share: the namespace itself and its one OperatorGroup. */
 export class OperatorNamespace extends pulumi.ComponentResource {
@@ -28,7 +19,6 @@ export class OperatorNamespace extends pulumi.ComponentResource {
   static of(operator: Scope, namespace: string, labels?: Record<string, string>): OperatorNamespace {
     const object = sharedNamespace(operator, namespace, labels);
     const known = shared.get(operator.cluster) ?? new Map<string, OperatorNamespace>();
-    if (known.size === 0) announceDepartures(operator);
     const component = known.get(namespace) ?? new OperatorNamespace(operator, namespace, object);
     shared.set(operator.cluster, known.set(namespace, component));
     if (component.#closed) {

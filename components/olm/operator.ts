@@ -6,7 +6,9 @@ import { isDeferred } from "../common/secret.ts";
 import { someLeaf } from "../common/values.ts";
 import type { Client } from "../kube/client.ts";
 import { type ManagedObject, managedObject } from "../kube/object.ts";
+import { holderId } from "../plan/holders.ts";
 import type { OperatorArgs } from "./args.ts";
+import { declareOperator } from "./departures.ts";
 import { CSV, type Csv, SUBSCRIPTION } from "./kinds.ts";
 import { OperatorNamespace } from "./namespace.ts";
 import { type Inspected, rosterOf } from "./roster.ts";
@@ -47,12 +49,22 @@ export class Operator extends pulumi.ComponentResource {
     roster.add(wish);
 
     const { group } = OperatorNamespace.of(scope, spec.namespace, spec.namespaceLabels);
+    const place = { namespace: spec.namespace, package: wish.package };
+    const record = {
+      type: "operator",
+      addon: key,
+      keep: scope.keep,
+      deletesData: false,
+      allow: spec.allow,
+      ...place,
+    } as const;
+    scope.cluster.holders.set(holderId(record), record);
     const found: Promise<Found> = scope.inspect(async (look) => {
       const inspected = await roster.inspect(look, wish);
       look.report(...inspected.findings);
+      await look.plan([await declareOperator(look, scope.owner, record, subscriptionName(wish))]);
       return { ...inspected, client: look.client };
     });
-    const place = { namespace: spec.namespace, package: wish.package };
     const owner = new KeelsonResource(scope, "olm", "Owner", identityOf(wish), place, { dependsOn: [group] });
     const intent = decide(scope, found, owner);
     const subscription = subscribe(scope, wish, intent, owner);

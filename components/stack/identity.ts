@@ -1,7 +1,7 @@
 import type * as pulumi from "@pulumi/pulumi";
 import { DynamicResource } from "../common/dynamic.ts";
 import { KeelsonError } from "../common/errors.ts";
-import { connectionInput, peek } from "../kube/connection.ts";
+import { peek } from "../kube/connection.ts";
 import { type Identified, identify, wrongCluster } from "../kube/identity.ts";
 import type { Connection } from "../kube/types.ts";
 
@@ -22,11 +22,4 @@ export function rememberCluster(connection: Connection, accepted: string | undef
     return [resource];
   });
   return { id: found.then(({ id }) => id), confirmed };
-}
-
-/** `pulumi destroy` runs no program and deletes in reverse order, so its check must depend on everything. */
-export function sealStack(connection: Connection, identity: ClusterIdentity, everything: pulumi.Resource[]): void {
-  const inputs = { connection: connectionInput(connection), clusterId: identity.id };
-  const dependsOn = identity.confirmed.then((first) => [...first, ...everything]);
-  new DynamicResource("stack", "DestroyGuard", "cluster", inputs, { dependsOn });
 }

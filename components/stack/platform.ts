@@ -9,9 +9,12 @@ import { Manifests } from "../manifests/manifests.ts";
 import { Catalog } from "../olm/catalog.ts";
 import { Operator } from "../olm/operator.ts";
 import { Ovn } from "../ovn/ovn.ts";
-import { rememberCluster, sealStack } from "./identity.ts";
+import { guardRemovals, readState } from "./guards.ts";
+import { rememberCluster } from "./identity.ts";
 import { type Addon, loadStack, rawFromPulumi, type Stack } from "./load.ts";
 import { ownProvider } from "./provider.ts";
+import { holdersIn } from "./state.ts";
+import { refuseStrayKeys } from "./stray-keys.ts";
 
 export interface StackOutputs {
   clusterId: pulumi.Output<string>;
@@ -23,6 +26,7 @@ export interface StackOutputs {
 const KUBECONFIG = "kubernetes:kubeconfig";
 
 function readStack(): Stack {
+  refuseStrayKeys(process.cwd(), pulumi.getStack());
   const config = pulumi.runtime.allConfig();
   // The SDK has no public way to ask which keys are secret. This variable is how Pulumi tells it.
   const secretKeys: string[] = JSON.parse(process.env.PULUMI_CONFIG_SECRET_KEYS || "[]");
@@ -58,7 +62,10 @@ export function buildPlatform(): StackOutputs {
   const connection = configuredConnection();
   const identity = rememberCluster(connection, stack.clusterId);
   const provider = ownProvider(connection, identity.confirmed);
-  Cluster.of(provider).id = identity.id;
+  const state = readState();
+  const cluster = Cluster.of(provider);
+  cluster.id = identity.id;
+  cluster.formerHolders = state.then(holdersIn);
   const outputs: StackOutputs = { clusterId: pulumi.output(identity.id), operators: {} };
   const components = stack.addons.map((addon) => {
     const made = construct(addon, { providers: [provider] });
@@ -69,6 +76,6 @@ export function buildPlatform(): StackOutputs {
       outputs.operators[addon.name] = { csv: made.csv, version: made.version, namespace: made.namespace };
     return made;
   });
-  sealStack(connection, identity, components);
+  guardRemovals(cluster, { stack, state, identity, components });
   return outputs;
 }

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { after, before, describe, it, mock } from "node:test";
 import { connect } from "../../components/kube/client.ts";
-import { inspectDepartures } from "../../components/olm/departures.ts";
 import { CatalogWait, CsvWait } from "../../components/olm/providers.ts";
 import { catalogSchema } from "../../components/olm/schema.ts";
 import { surveyOlm } from "../../components/olm/survey.ts";
+import { judgeDestroy } from "../../components/stack/removals.ts";
 import { LAG, PACKAGE_SERVER, STALE_UPGRADES } from "../../sandbox/olm/knobs.ts";
 import { operator, publish, writeCatalog } from "../support/catalog.ts";
 import { catalogObject, groupObject, namespaceObject, operatorStack, subscriptionObject } from "../support/olm.ts";
@@ -388,15 +388,11 @@ describe("operators", { concurrency: true }, () => {
         kind: "Widget",
         metadata: { name: "mine", namespace: "removal" },
       });
-      const foreseen = await inspectDepartures(
-        await connect(taskInputs(sandbox).connection),
-        "keelson/removal",
-        () => [],
-      );
-      assert.match(
-        foreseen.map(({ message }) => message).join("\n"),
-        /is uninstalled\.\n.*these remain: Widget removal\/mine/,
-      );
+      const client = await connect(taskInputs(sandbox).connection);
+      const record = { type: "operator", addon: "keelson:operators.owning", namespace: "removal", package: "owning" };
+      const foresee = async (allow) => (await judgeDestroy(client, "keelson/removal", [{ ...record, allow }])).refusals;
+      assert.match(String(await foresee([])), /custom resources remain: Widget removal\/mine/);
+      assert.deepEqual(await foresee(["custom-resources"]), []);
       await assert.rejects(
         stack.remove("owning"),
         /custom resources remain: Widget removal\/mine.*allow: \[custom-resources\]/,

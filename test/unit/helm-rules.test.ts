@@ -9,7 +9,6 @@ import { SecretText } from "../../components/common/secret.ts";
 import { masked, mergeValues, settingsOf, valueAt } from "../../components/common/values.ts";
 import { localChart } from "../../components/helm/chart.ts";
 import { credentialPaths } from "../../components/helm/credentials.ts";
-import { dataHolders } from "../../components/helm/groundwork.ts";
 import { withoutNulls } from "../../components/helm/nulls.ts";
 import { isInstalledFrom, sourceOf } from "../../components/helm/plan.ts";
 import { judgeTakeover, onlyTimedOut, valuesToKeep } from "../../components/helm/takeover.ts";
@@ -125,29 +124,22 @@ test("unmarked objects: another release's and an unchangeable selector cannot be
     metadata: { name: "agent", namespace: "shop", annotations },
     spec: { selector: { matchLabels }, template: { spec: { containers: [{ image }] } } },
   });
-  const judge = (found) =>
-    judgeUnmarked([{ rendered: daemonSet({ app: "a" }, "1"), live: found }], live).map(
+  const judge = (found, more = {}) =>
+    judgeUnmarked([{ rendered: daemonSet({ app: "a" }, "1"), live: found, ...more }], "keelson/test").map(
       ({ level, guard, topic }) => guard ?? topic ?? level,
     );
   assert.deepEqual(judge(daemonSet({ app: "a", more: "b" }, "1")), ["adopt-objects"]);
   assert.deepEqual(judge(daemonSet({ app: "a" }, "2")), ["adopt-objects", "restart"]);
   assert.deepEqual(judge(daemonSet({ app: "b" }, "1")), ["adopt-objects", "refuse"]);
-  assert.deepEqual(judge(daemonSet({ app: "a" }, "1", { "meta.helm.sh/release-name": "db" })), [
+  const same = daemonSet({ app: "a" }, "1");
+  const release = { namespace: "shop", name: "db" };
+  assert.deepEqual(judge(same, { rival: { release } }), ["refuse"]);
+  assert.deepEqual(judge(same, { rival: { release, stack: "keelson/other" } }), ["other-stack"]);
+  assert.deepEqual(judge(same, { rival: { release }, handedOver: true }), []);
+  assert.deepEqual(judge(daemonSet({ app: "a" }, "1", { "keelson/stack": "keelson/other" })), [
     "adopt-objects",
-    "refuse",
+    "other-stack",
   ]);
-});
-
-test("what Helm keeps anyway does not hold up an uninstall", () => {
-  const objects = [
-    { kind: "Namespace", metadata: { name: "data" } },
-    {
-      kind: "CustomResourceDefinition",
-      metadata: { name: "kept", annotations: { "helm.sh/resource-policy": "keep" } },
-    },
-    { kind: "ConfigMap", metadata: { name: "plain" } },
-  ];
-  assert.deepEqual(dataHolders({ objects }), ["Namespace data"]);
 });
 
 test("a local chart's digest follows its content, not its line endings, and an archive is read too", (t) => {

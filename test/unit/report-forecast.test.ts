@@ -3,8 +3,11 @@ import { test } from "node:test";
 import * as fc from "fast-check";
 import { SecretText } from "../../components/common/secret.ts";
 import { revealed } from "../../components/common/values.ts";
-import { forecastRelease } from "../../components/helm/forecast.ts";
-import { encodeRecord, recordName } from "../../components/helm/records.ts";
+import { inspectChange } from "../../components/helm/change.ts";
+import { encodeRecord, readRelease, recordName } from "../../components/helm/records.ts";
+import { planObjects } from "../../components/plan/fates.ts";
+import { describePlan } from "../../components/plan/findings.ts";
+import { ObjectPlan, readHolding } from "../../components/plan/plan.ts";
 
 const release = { namespace: "ns", name: "web" };
 const object = (kind, name, rest = {}) => ({ apiVersion: "v1", kind, metadata: { name }, ...rest });
@@ -42,9 +45,17 @@ async function forecast(chart, values, { history = [{}], edit = (live) => live, 
   const live = (manifests.at(-1) ?? []).map((each) =>
     edit({ ...each, metadata: { ...each.metadata, namespace: "ns", uid: "uid" } }),
   );
+  const findings = [];
+  const planned = [];
   const read = {
-    client: { resolveKind: async (kind) => kind },
-    list: async ({ kind }) => (kind === "Pod" ? PODS : records),
+    report: (...more) => findings.push(...more),
+    async plan([declaration]) {
+      const rows = planObjects([await readHolding(read, declaration)], []);
+      planned.push(...describePlan(rows).map(({ finding }) => finding));
+      return new ObjectPlan(rows);
+    },
+    client: { resolveKind: async (kind) => ({ ...kind, namespaced: !/Namespace|Definition/.test(kind.kind) }) },
+    list: async ({ kind }) => ({ Pod: PODS, Secret: records })[kind] ?? [],
     get: async ({ kind }, { name }) =>
       records.find(({ metadata }) => metadata.name === name) ??
       live.find((each) => each?.kind === kind && each.metadata.name === name),
@@ -52,8 +63,17 @@ async function forecast(chart, values, { history = [{}], edit = (live) => live, 
   const render = async (_chart, given) => JSON.parse(JSON.stringify(chart(revealed(given), false)));
   const source = { chart: { name: "web", version }, name: "web", version, digest: "-" };
   const upcoming = { release, source, values, objects: await render(undefined, values), render };
-  const findings = await forecastRelease(read, { ...upcoming, announced: more.announced });
-  return findings.flatMap(({ topic, level, message }) => `${topic ?? level}: ${message}`.split("\n  "));
+  const record = { type: "release", addon: "keelson:releases.web", release, keep: false, deletesData: false };
+  await inspectChange(
+    read,
+    "keelson/test",
+    record,
+    { ...upcoming, announced: more.announced },
+    await readRelease(read, release),
+  );
+  return [...findings, ...planned].flatMap(({ topic, level, message }) =>
+    `${topic ?? level}: ${message}`.split("\n  "),
+  );
 }
 
 const QUIET = ["release: Helm release ns/web: web 1.0.0, no object changes."];
@@ -78,8 +98,8 @@ test("an upgrade names what is added, changed, deleted and restarted", async () 
     "~ DaemonSet web: containers[main].image = web:2, containers[main].env[A] added",
     "+ Service new",
     "~ version labels only: 1 object",
-    "delete: The upgrade of ns/web deletes Service old.",
     RESTART,
+    "delete: The upgrade of Helm release ns/web deletes Service ns/old.",
   ]);
 });
 
@@ -132,18 +152,23 @@ test("an upgrade that undoes someone's patch may restart", async () => {
   assert.match((await forecast(patched, {}, { description: "Install complete" })).at(-1), /may restart .* patched in/);
 });
 
-test("dropping a CRD or a Namespace is refused, unless Helm keeps it or it is gone", async () => {
-  for (const kind of ["CustomResourceDefinition", "Namespace"]) {
-    const chart = (_values, inCluster) => (inCluster ? [object(kind, "data")] : []);
+test("dropping a CRD, a Namespace or a claim is refused, unless Helm keeps it or it is gone", async () => {
+  for (const kind of ["CustomResourceDefinition", "Namespace", "PersistentVolumeClaim"]) {
+    const apiVersion = kind === "CustomResourceDefinition" ? "apiextensions.k8s.io/v1" : "v1";
+    const chart = (_values, inCluster) => (inCluster ? [object(kind, "data", { apiVersion })] : []);
     assert.match(
       (await forecast(chart, { a: 1 })).join("\n"),
-      new RegExp(`^refuse: .* would delete ${kind} data`, "m"),
+      new RegExp(`^refuse: .* would delete ${kind} (ns/)?data`, "m"),
     );
     const keep = (live) => ({
       ...live,
       metadata: { ...live.metadata, annotations: { "helm.sh/resource-policy": "keep" } },
     });
-    for (const edit of [keep, () => undefined]) assert.deepEqual(await forecast(chart, { a: 1 }, { edit }), QUIET);
+    assert.deepEqual(await forecast(chart, { a: 1 }, { edit: () => undefined }), QUIET);
+    assert.match(
+      String(await forecast(chart, { a: 1 }, { edit: keep })),
+      /no object changes.,keep: These stay.*data \(helm.sh/,
+    );
   }
 });
 

@@ -28,7 +28,6 @@ test("of 21 delete steps, only those that take something from the cluster are de
     "Helm release web/web is uninstalled",
   ]);
   assert.ok(deletions.at(-1).details.includes("- CustomResourceDefinition pages.example.com"));
-  assert.match(deletions.at(-1).text, /stops before the uninstall/);
   assert.deepEqual(texts(kept), [
     "Namespace ballast-system stays.",
     "Namespace openshift-operators stays.",

@@ -1,5 +1,7 @@
 import type { Values } from "../../common/values.ts";
 import { some } from "../../common/words.ts";
+import { annotatedRelease } from "../../helm/ownership.ts";
+import { whyLeftInstalled } from "../../helm/uninstall.ts";
 import { explainUnready } from "../../kube/explain.ts";
 import { DAEMON_SET, DEPLOYMENT } from "../../kube/kinds.ts";
 import { defineTask } from "../../kube/task.ts";
@@ -42,7 +44,10 @@ export const CalicoWait = defineTask<{ stated: Values; version?: string; revisio
 /** Is deleted before the release, so that the operator still runs to finish each resource's finalizers. */
 export const CalicoTeardown = defineTask<object>({
   judge: async () => ready(),
-  async remove(_inputs, read) {
+  async remove({ owner }, read) {
+    const installation = await read.get(INSTALLATION, DEFAULT);
+    const release = installation && annotatedRelease(installation);
+    if (release && (await whyLeftInstalled(read, release, owner))) return ready();
     for (const kind of [...COMPONENTS.map((component) => component.kind), INSTALLATION]) {
       const metadata = (await read.get(kind, DEFAULT))?.metadata;
       if (metadata === undefined) continue;

@@ -1,6 +1,6 @@
 import { OWNER_ANNOTATION } from "../../kube/ownership.ts";
 import type { CsvDescription, Group, Scene } from "../kinds.ts";
-import { abandonedIn, isGenerated, isOwnedBy } from "./standing.ts";
+import { abandonedIn, isGenerated, isOperatorsOwn, isOwnedBy } from "./standing.ts";
 import { act, fail, READY, type Step } from "./steps.ts";
 
 const GROUP_GRACE_MS = 10_000;
@@ -98,7 +98,7 @@ export function judgeNamespace(goal: GroupGoal, scene: Scene): Step {
 }
 
 export function judgeGroupRemoval({ owner, namespace }: GroupGoal, scene: Scene): Step {
-  const group = scene.groups.find((each) => isOwnedBy(owner, each));
+  const group = scene.groups.find((each) => isOperatorsOwn(owner, each));
   if (!group || scene.subscriptions.length + scene.csvs.length > 0) return READY;
   return act(`deleting OperatorGroup ${namespace}/${group.metadata.name}`, { do: "deleteGroup", group });
 }

@@ -1,10 +1,11 @@
-import { type Finding, notice, warning } from "../../common/findings.ts";
+import { type Finding, notice, refusal, warning } from "../../common/findings.ts";
 import { some } from "../../common/words.ts";
 import { type KubeObject, refText } from "../../kube/types.ts";
+import { heldByFinalizers } from "../../plan/finalizers.ts";
 import { GUARD } from "../guards.ts";
 import type { Csv, Scene } from "../kinds.ts";
 import { bundlesIn, csvsOfPackage, dependenciesOf } from "./bundles.ts";
-import { isOwnedBy, isRunning, isWaiting, subscriptionsTo } from "./standing.ts";
+import { isOperatorsOwn, isRunning, isWaiting, subscriptionsTo } from "./standing.ts";
 import { type Action, act, fail, READY, type Step, wait } from "./steps.ts";
 
 /** Objects whose owners have just gone take a moment to follow. */
@@ -19,7 +20,7 @@ export interface Removal {
 /** The CSVs that go with the operator. None when its Subscription is someone else's. */
 export function csvsToRemove({ owner, package: name }: Removal, scene: Scene): Csv[] {
   const subscriptions = subscriptionsTo(scene, name, owner);
-  return subscriptions.every((each) => isOwnedBy(owner, each)) ? csvsOfPackage(scene, name, subscriptions[0]) : [];
+  return subscriptions.every((each) => isOperatorsOwn(owner, each)) ? csvsOfPackage(scene, name, subscriptions[0]) : [];
 }
 
 function listOf(objects: KubeObject[]): string {
@@ -32,26 +33,34 @@ function stayingText(scene: Scene, csv: Csv): string {
   return left.length > 0 ? `; its dependencies stay installed: ${left.join(", ")}` : "";
 }
 
-/** The same run may yet delete what is the stack's own, and the state may hold an `allow`, so this cannot refuse. */
-export function foreseeRemoval(owner: string, scene: Scene, csv: Csv, remaining: KubeObject[]): Finding[] {
-  const title = refText(csv.metadata);
-  const others = remaining.filter((each) => !isOwnedBy(owner, each) && !each.metadata.ownerReferences?.length);
-  const guard = `Unless ${GUARD.customResources} was allowed, ${title} is not removed while these remain: ${listOf(others)}. Delete them first.`;
+function remainingText(name: string, remaining: KubeObject[]): string {
+  return `${name} is not removed, since its custom resources remain: ${listOf(remaining)}. Delete them first. To remove it all the same, put it back with allow: [${GUARD.customResources}], run pulumi up, and remove it again.`;
+}
+
+/** `remaining` is without what the run deletes. With `moves`, another install may yet come to serve it. */
+export function foreseeRemoval(
+  name: string,
+  scene: Scene,
+  csv: Csv,
+  remaining: KubeObject[],
+  moves: boolean,
+): Finding[] {
+  const lasting = remaining.filter(({ metadata }) => !metadata.deletionTimestamp && !metadata.ownerReferences?.length);
+  const guard = moves
+    ? warning(`Unless its new install serves them, ${remainingText(name, lasting)}`)
+    : refusal(remainingText(name, lasting));
   return [
-    notice("delete", `${title} has left the stack and is uninstalled${stayingText(scene, csv)}.`),
-    ...(others.length > 0 ? [warning(guard)] : []),
+    notice("delete", `${refText(csv.metadata)} has left the stack and is uninstalled${stayingText(scene, csv)}.`),
+    ...(lasting.length > 0 ? [guard] : []),
   ];
 }
 
 /** Without their operator, custom resources are never finalized, and hold their namespaces for ever. */
 export function judgeCustomResources(name: string, remaining: KubeObject[]): Step | undefined {
   if (remaining.length === 0) return undefined;
-  const list = listOf(remaining);
-  if (remaining.every(({ metadata }) => metadata.deletionTimestamp)) return wait(`${name} is still finalizing ${list}`);
-  return fail(
-    `${name} is not removed, since its custom resources remain: ${list}. Delete them first. To remove it all the same, put it back with allow: [${GUARD.customResources}], run pulumi up, and remove it again.`,
-    COLLECTION_GRACE_MS,
-  );
+  if (remaining.every(({ metadata }) => metadata.deletionTimestamp))
+    return wait(`${name} is still finalizing: ${heldByFinalizers(remaining)}`);
+  return fail(remainingText(name, remaining), COLLECTION_GRACE_MS);
 }
 
 /** The Subscription goes first, or OLM would install the CSV again. CRDs, dependencies and the namespace stay. */
@@ -59,7 +68,7 @@ export function judgeRemoval(removal: Removal, scene: Scene): Step {
   const { owner, package: name } = removal;
   const subscriptions = subscriptionsTo(scene, name, owner);
   const csvs = csvsToRemove(removal, scene);
-  const subscription = subscriptions.find((each) => isOwnedBy(owner, each));
+  const subscription = subscriptions.find((each) => isOperatorsOwn(owner, each));
   if (subscription) {
     return act(`deleting Subscription ${refText(subscription.metadata)}`, { do: "unsubscribe", subscription });
   }
@@ -80,6 +89,6 @@ export function judgeRemoval(removal: Removal, scene: Scene): Step {
   if (coming) return wait(`InstallPlan ${coming.metadata.name} may still install ${name}`);
 
   const [csv] = csvs.filter(({ metadata }) => !metadata.deletionTimestamp);
-  if (!csv) return csvs[0] ? wait(`OLM is cleaning up after ${csvs[0].metadata.name}`) : READY;
+  if (!csv) return csvs[0] ? wait(`OLM is cleaning up: ${heldByFinalizers(csvs)}`) : READY;
   return act(`deleting ${csv.metadata.name}${stayingText(scene, csv)}`, { do: "uninstall", csv });
 }

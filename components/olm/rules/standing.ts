@@ -1,4 +1,4 @@
-import { OWNER_ANNOTATION } from "../../kube/ownership.ts";
+import { ADDON_ANNOTATION, OWNER_ANNOTATION } from "../../kube/ownership.ts";
 import type { Condition, KubeObject } from "../../kube/types.ts";
 import type { Csv, Plan, Scene, Subscription } from "../kinds.ts";
 import { csvNamesIn, csvsOfPackage } from "./bundles.ts";
@@ -8,6 +8,12 @@ import { compareReleases, releaseOf } from "./versions.ts";
 
 export function isOwnedBy(owner: string, { metadata }: KubeObject): boolean {
   return metadata.annotations?.[OWNER_ANNOTATION] === owner;
+}
+
+/** A manifest of the same stack may hold a Subscription or an OperatorGroup too, and that is not an operator's to delete. */
+export function isOperatorsOwn(owner: string, object: KubeObject): boolean {
+  const addon = object.metadata.annotations?.[ADDON_ANNOTATION];
+  return isOwnedBy(owner, object) && (addon === undefined || addon.startsWith("keelson:operators."));
 }
 
 export function isGenerated({ metadata }: Subscription): boolean {
@@ -84,7 +90,7 @@ export function abandonedIn(scene: Scene, owner: string, wanted: readonly string
   const packages = new Set(wanted);
   return scene.subscriptions.filter(
     (each) =>
-      isOwnedBy(owner, each) &&
+      isOperatorsOwn(owner, each) &&
       !packages.has(each.spec.name) &&
       !marksOf(each).kept &&
       (isBlamed(each) || !newestCsv(scene, each.spec.name, each)),

@@ -1,9 +1,12 @@
+import { annotate } from "../../kube/lookup.ts";
+import { KEEP_ANNOTATION, UNOWNED } from "../../kube/ownership.ts";
 import { defineTask } from "../../kube/task.ts";
-import { ready } from "../../kube/verdict.ts";
+import { acting, ready } from "../../kube/verdict.ts";
 import { customResourcesOf } from "../custom-resources.ts";
 import { GUARD } from "../guards.ts";
 import { readScene } from "../kinds.ts";
 import { csvsToRemove, judgeCustomResources, judgeRemoval } from "../rules/removal.ts";
+import { isOperatorsOwn, subscriptionsTo } from "../rules/standing.ts";
 import { toVerdict } from "./perform.ts";
 
 /** Comes first and goes last, so that an install that failed half way can be removed like any other. */
@@ -11,6 +14,9 @@ export const Owner = defineTask<{ namespace: string; package: string }>({
   judge: async () => ready(),
   async remove(inputs, read) {
     const scene = await readScene(read, inputs.namespace);
+    const [subscription] = subscriptionsTo(scene, inputs.package, inputs.owner);
+    if (subscription?.metadata.annotations?.[KEEP_ANNOTATION] && isOperatorsOwn(inputs.owner, subscription))
+      return acting(`${inputs.package} stays installed`, (client) => annotate(client, subscription, UNOWNED));
     const running = csvsToRemove(inputs, scene).filter(({ metadata }) => !metadata.deletionTimestamp);
     const guarded = inputs.allow.includes(GUARD.customResources) ? [] : running;
     const remaining = (await Promise.all(guarded.map((csv) => customResourcesOf(read, csv)))).flat();
