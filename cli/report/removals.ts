@@ -11,10 +11,11 @@ function isListed(findings: Placed[], section: Section, title: string): boolean 
 }
 
 function uninstall(change: Change, findings: Placed[]): Placed {
-  const { resourceNames } = change.state.outputs;
+  // A chart may leave the namespace of its objects unsaid.
+  const { resourceNames, namespace } = change.state.outputs;
   const objects = Object.entries(isMap(resourceNames) ? resourceNames : {})
     .flatMap(([type, names]) => [names].flat().map((name) => `${type.replace(/[./].*/, "")} ${name}`))
-    .filter((title) => !isListed(findings, "kept", title));
+    .filter((title) => ![title, title.replace(" ", ` ${namespace}/`)].some((each) => isListed(findings, "kept", each)));
   const network = change.addon === "keelson:cni" ? " It is the pod network." : "";
   const text = `${titleOf(change)} is uninstalled, with its objects and their pods.${network}`;
   return entry(

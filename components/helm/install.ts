@@ -12,7 +12,6 @@ import { mergeValues, revealed } from "../common/values.ts";
 import { sharedNamespace } from "../kube/namespace.ts";
 import { refText } from "../kube/types.ts";
 import { holderId } from "../plan/holders.ts";
-import { credentialPaths } from "./credentials.ts";
 import { withoutNulls } from "./nulls.ts";
 import {
   type ChartArgs,
@@ -25,6 +24,7 @@ import {
 } from "./plan.ts";
 import { MAX_HISTORY } from "./records.ts";
 import type { ChartSpec } from "./schema.ts";
+import { secretPaths, withSecretMarks } from "./secrets.ts";
 
 export interface InstallArgs extends ChartArgs {
   namespaceLabels?: Record<string, string>;
@@ -76,12 +76,13 @@ function importOrReinstall(plan: Promise<Plan | undefined>): pulumi.ResourceTran
   return async ({ props, opts }) => {
     const found = await plan;
     if (!found) return undefined;
-    const { live, adopting, atRest } = found;
+    const { live, values, atRest } = found;
     if (!live) return { props, opts: { ...opts, replaceOnChanges: ["description"], deleteBeforeReplace: true } };
-    const hideDiffs = adopting && credentialPaths(live.values).length > 0 ? ["values"] : opts.hideDiffs;
     // An upgrade runs the chart's hooks and may restart pods, which a new timeout alone is no reason for.
     const ignoreChanges = [...(opts.ignoreChanges ?? []), ...(atRest ? ["timeout"] : [])];
-    return { props, opts: { ...opts, import: refText(live), hideDiffs, ignoreChanges } };
+    // A preview would print imported values with --json. Without the import it shows a create, from the config alone.
+    const hidden = pulumi.runtime.isDryRun() && secretPaths(live, values).length > 0;
+    return { props, opts: { ...opts, import: hidden ? undefined : refText(live), ignoreChanges } };
   };
 }
 
@@ -100,8 +101,8 @@ export function helmRelease(
     if (found) return found.values;
     return typeof args.defaults === "function" ? pulumi.unknown : withoutNulls(mergeValues(args.defaults, args.values));
   });
-  const description = Promise.all([plan, args.upgradeBecause]).then(
-    ([found, reason]) => (reason ? undefined : found?.description) ?? forcingDescription(scope, source, found?.live),
+  const description = Promise.all([plan, args.upgradeBecause]).then(([found, reason]) =>
+    withSecretMarks((reason ? undefined : found?.description) ?? forcingDescription(scope, source, found?.live), found),
   );
   const inputs: k8s.helm.v3.ReleaseArgs = {
     ...chartInputs(source.chart),
@@ -130,7 +131,8 @@ export function helmRelease(
   });
   const aliases = formerHomes(scope, HOMES, "kubernetes:helm.sh/v3:Release", identity);
   const options = { dependsOn: [groundwork, ...dependsOn], aliases, transforms: [importOrReinstall(plan)], ...extra };
-  const release = new Release(identity, inputs, scope.options(options));
+  // A refresh copies the live values into the outputs, with whatever `helm upgrade --set` has added.
+  const release = new Release(identity, inputs, scope.options({ ...options, additionalSecretOutputs: ["values"] }));
   return { release, guard: releaseTask(scope, "UninstallGuard", args, around, [release]) };
 }
 

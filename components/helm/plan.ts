@@ -9,7 +9,7 @@ import type { Look } from "../kube/cluster.ts";
 import { newMark } from "../kube/instance.ts";
 import { checkOwner } from "../kube/ownership.ts";
 import { type ObjectRef, type Reader, refText } from "../kube/types.ts";
-import type { ReleaseRecord } from "../plan/holders.ts";
+import { type ReleaseRecord, releaseId } from "../plan/holders.ts";
 import { declareUnchanged, inspectChange } from "./change.ts";
 import { localChart } from "./chart.ts";
 import { inspectDrift } from "./drift.ts";
@@ -28,7 +28,8 @@ import {
 } from "./records.ts";
 import { renderChart } from "./render.ts";
 import { type ChartSpec, type DefaultChart, resolveChart } from "./schema.ts";
-import { judgeImport, judgeTakeover, onlyTimedOut, sameVersion, type Wanted } from "./takeover.ts";
+import { judgeImport } from "./secrets.ts";
+import { judgeTakeover, onlyTimedOut, sameVersion, type Wanted } from "./takeover.ts";
 import { inspectUnfinished, isUnfinished } from "./unfinished.ts";
 
 export interface ChartArgs {
@@ -135,9 +136,12 @@ async function inspectOwnership(look: Look, scope: Scope, ref: ReleaseRef, wante
   ]);
   const deployed = completed ?? (latest && onlyTimedOut(latest) ? latest : undefined);
   look.report(...checkOwner(`Helm release ${refText(ref)}`, owner, scope.owner));
+  // Pulumi imports a live release that is not in its state, and nothing makes the inputs of an import secret.
+  const isStored = (await scope.cluster.formerHolders).has(releaseId(ref));
+  if (latest && !isStored) look.report(...judgeImport(latest, wanted.stated));
   // A release that was never applied has nothing to preserve, and may be this stack's own failed first try.
   if (owner === scope.owner || !deployed) return false;
-  look.report(...judgeTakeover(deployed, wanted), ...judgeImport(deployed));
+  look.report(...judgeTakeover(deployed, wanted));
   return true;
 }
 

@@ -1,10 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
 import { stringify } from "yaml";
 import { type Finding, notice, refusal } from "../common/findings.ts";
+import { markedPaths } from "../common/secret-marks.ts";
 import { fromSettings, isMap, mapLeaves, settingsOf, type Values, valueAt } from "../common/values.ts";
 import { refText } from "../kube/types.ts";
 import { credentialPaths } from "./credentials.ts";
-import type { LiveRelease } from "./records.ts";
+import { type LiveRelease, parseDescription } from "./records.ts";
+import { marksIn } from "./secrets.ts";
 
 /** Whether the values say anything about this path: it, something below it, or a leaf above it is set. */
 function covers(values: Values, path: string[]): boolean {
@@ -31,8 +33,10 @@ export function valuesToKeep(
   return fromSettings([...overridden, ...dropped].filter(({ path }) => !covers(stated, path)));
 }
 
-function withSecretReferences(values: Values): unknown {
-  const hidden = new Set(credentialPaths(values).map(String));
+function withSecretReferences(values: Values, live: LiveRelease): unknown {
+  const written = parseDescription(live.description);
+  const given = written ? markedPaths(live.values, marksIn(written)) : [];
+  const hidden = new Set([...credentialPaths(values), ...given].map(String));
   return mapLeaves(values, (leaf, path) =>
     hidden.has(String(path)) ? `\${secrets.${path.join("_").replace(/\W/g, "_")}}` : leaf,
   );
@@ -72,7 +76,7 @@ export function judgeTakeover(live: LiveRelease, wanted: Wanted): Finding[] {
   const values = valuesToKeep(live, defaults, wanted.stated);
   const toAdd = {
     ...(moves && { chart: { version: live.chartVersion } }),
-    ...(Object.keys(values).length > 0 && { values: withSecretReferences(values) }),
+    ...(Object.keys(values).length > 0 && { values: withSecretReferences(values, live) }),
   };
   if (Object.keys(toAdd).length > 0) {
     const keys = stringify(toAdd, { lineWidth: 0 }).trimEnd().replace(/^/gm, "  ");
@@ -84,17 +88,6 @@ export function judgeTakeover(live: LiveRelease, wanted: Wanted): Finding[] {
     );
   }
   return findings;
-}
-
-/** Pulumi's import copies a release's values into the state as they are. */
-export function judgeImport(live: LiveRelease): Finding[] {
-  const paths = credentialPaths(live.values).map((path) => path.join("."));
-  if (paths.length === 0) return [];
-  const message =
-    `Helm release ${refText(live)} has values that look like credentials: ${paths.join(", ")}. ` +
-    "Adopting it writes them to Pulumi's state in clear, until the same run replaces them with what the config holds. " +
-    "Give them as ${secrets.<name>}, and rotate them afterwards if the state backend keeps old versions.";
-  return [refusal(message, "adopt-credentials")];
 }
 
 /** `helm install --wait` records a failure when it stops waiting, although the release may have run well ever since. */

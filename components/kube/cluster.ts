@@ -1,12 +1,13 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import * as pulumi from "@pulumi/pulumi";
-import { KeelsonError } from "../common/errors.ts";
+import { KeelsonError, messageOf } from "../common/errors.ts";
 import { applyAllow, type Finding, formatFinding, refusal } from "../common/findings.ts";
 import { joinOptions } from "../common/options.ts";
 import { type Holding, planObjects, type Use } from "../plan/fates.ts";
 import { type AddonFinding, describePlan } from "../plan/findings.ts";
 import type { HolderRecord } from "../plan/holders.ts";
 import { type Declaration, ObjectPlan, readHolding } from "../plan/plan.ts";
+import { holdersIn, nameOf, type StoredResource } from "../plan/state.ts";
 import { connect } from "./client.ts";
 import { connectionOf, type ProviderConnection } from "./connection.ts";
 import { resolveRefs } from "./lookup.ts";
@@ -48,6 +49,19 @@ export const OWN_PROVIDER = "keelson";
 
 const clusters = new Map<pulumi.ProviderResource | undefined, Cluster>();
 
+/** The resources of the stack's last checkpoint. */
+async function readState(): Promise<StoredResource[]> {
+  const stackName = [pulumi.getOrganization(), pulumi.getProject(), pulumi.getStack()].join("/");
+  try {
+    const { outputs } = await pulumi.runtime.invoke("pulumi:pulumi:readStackResourceOutputs", { stackName });
+    return Object.entries<Omit<StoredResource, "urn">>(outputs ?? {}).map(([urn, resource]) => ({ urn, ...resource }));
+  } catch (error) {
+    throw new KeelsonError(
+      `Cannot read the state of ${stackName}, to tell what this run would delete: ${messageOf(error)}`,
+    );
+  }
+}
+
 function print({ key, finding }: AddonFinding): Promise<void> {
   const log = { refuse: pulumi.log.error, warn: pulumi.log.warn, notice: pulumi.log.info }[finding.level];
   return log(formatFinding(key, finding));
@@ -62,11 +76,11 @@ export class Cluster {
   readonly owner: string = `${pulumi.getProject()}/${pulumi.getStack()}`;
   /** What holds objects once this run is over, by holder id. */
   readonly holders = new Map<string, HolderRecord | Promise<HolderRecord>>();
-  /** What held objects before it. A program of the user's may construct components at any time, so there it is empty. */
-  formerHolders: Promise<Map<string, HolderRecord>> = Promise.resolve(new Map());
   readonly uses: Use[] = [];
   readonly #connection: ProviderConnection;
   #gate: Gate | undefined;
+  #state: Promise<StoredResource[]> | undefined;
+  #formerHolders: Promise<Map<string, HolderRecord>> | undefined;
 
   static of(provider: pulumi.ProviderResource | undefined): Cluster {
     const cluster = clusters.get(provider) ?? new Cluster(provider);
@@ -82,6 +96,22 @@ export class Cluster {
   /** As an input for dynamic resources. */
   get connection(): ProviderConnection["input"] {
     return this.#connection.input;
+  }
+
+  /** The resources that the last run left for this cluster. */
+  get state(): Promise<StoredResource[]> {
+    const prefix = this.childName("");
+    // No task or release has a colon in its name, unless it is another provider's.
+    const isOwn = ({ urn, type }: StoredResource): boolean =>
+      prefix ? nameOf(urn).startsWith(prefix) : !/:dynamic\/|:helm\.sh\//.test(type) || !nameOf(urn).includes(":");
+    this.#state ??= readState().then((resources) => resources.filter(isOwn));
+    return this.#state;
+  }
+
+  /** What held objects before this run, by holder id. */
+  get formerHolders(): Promise<Map<string, HolderRecord>> {
+    this.#formerHolders ??= this.state.then(holdersIn);
+    return this.#formerHolders;
   }
 
   childName(identity: string): string {

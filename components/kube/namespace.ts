@@ -8,6 +8,7 @@ import type { Values } from "../common/values.ts";
 import type { Cluster, Look } from "./cluster.ts";
 import { instanceOf, PROVIDER_ANNOTATIONS, recreateWhenMissing } from "./instance.ts";
 import { NAMESPACE } from "./kinds.ts";
+import { hideOutputs } from "./secret-outputs.ts";
 import type { KubeObject } from "./types.ts";
 
 interface Shared {
@@ -47,7 +48,8 @@ function create(scope: Scope, name: string): Shared {
     return toInputs({ name, labels: wanted.labels, annotations }) as k8s.types.input.meta.v1.ObjectMeta;
   });
   // It has no parent, so that its URN is the same whichever add-on asks for it first.
-  const options = scope.cluster.options({ retainOnDelete: true, transforms: [recreateWhenMissing(found)] });
+  const transforms = [recreateWhenMissing(found), hideOutputs({ metadata: wanted }, found)];
+  const options = scope.cluster.options({ retainOnDelete: true, transforms });
   const resource = new Namespace(scope.childName(name), { metadata }, options);
   const shared: Shared = { resource, wanted, setBy: new Map(), closed: false };
   return shared;

@@ -11,6 +11,8 @@ import type { Look } from "./cluster.ts";
 import { instanceOf, PROVIDER_ANNOTATIONS, recreateWhenMissing } from "./instance.ts";
 import { servedKind } from "./lookup.ts";
 import { ADDON_ANNOTATION, checkOwner, OWNER_ANNOTATION, RESOURCE_ANNOTATION } from "./ownership.ts";
+import { hideOutputs } from "./secret-outputs.ts";
+import { secretsAnnotation } from "./secrets-annotation.ts";
 import { type Kind, type KubeObject, type Ref, refText } from "./types.ts";
 
 export interface ObjectManifest {
@@ -127,6 +129,7 @@ export function managedObject(scope: Scope, manifest: ObjectManifest, options: O
     annotations: {
       ...PROVIDER_ANNOTATIONS,
       ...(await manifest.metadata.annotations),
+      ...secretsAnnotation(kind, await manifest.spec),
       ...instanceOf(seen?.live).annotation,
       [OWNER_ANNOTATION]: scope.owner,
       [ADDON_ANNOTATION]: scope.key,
@@ -145,11 +148,11 @@ export function managedObject(scope: Scope, manifest: ObjectManifest, options: O
       deletedWith: options.deletedWith,
       retainOnDelete: scope.keep || options.retain === true,
       version: getVersion(),
-      additionalSecretOutputs: isSecret ? ["data", "stringData"] : undefined,
       transforms: [
         recreateWhenMissing(found),
         aliasFormerSelf(scope, inspected, kind, self),
         ignoreSettled(options.replacement),
+        hideOutputs(manifest, found),
       ],
     }),
   );

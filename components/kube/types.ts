@@ -10,7 +10,7 @@ export interface ObjectMeta {
   annotations?: Record<string, string>;
   finalizers?: string[];
   ownerReferences?: { apiVersion: string; kind: string; name: string; uid: string; controller?: boolean }[];
-  managedFields?: { manager?: string; operation?: string; time?: string }[];
+  managedFields?: { manager?: string; operation?: string; time?: string; subresource?: string; fieldsV1?: object }[];
 }
 
 export interface KubeObject {

@@ -2,14 +2,18 @@ import { hash } from "node:crypto";
 import * as pulumi from "@pulumi/pulumi";
 import type { AddonArgs, GuardOf } from "../common/args.ts";
 import { KeelsonResource } from "../common/dynamic.ts";
+import { type Finding, refusal } from "../common/findings.ts";
 import { toInputs } from "../common/inputs.ts";
 import { parseArgs } from "../common/parse.ts";
 import { Scope } from "../common/scope.ts";
+import { SecretText } from "../common/secret.ts";
+import { someLeaf } from "../common/values.ts";
 import { sharedNamespace } from "../kube/namespace.ts";
 import { managedObject } from "../kube/object.ts";
+import { refText } from "../kube/types.ts";
 import { inventoryOf } from "./inventory.ts";
 import { applicable, impliedChecks, STAGES, stageOf } from "./rules.ts";
-import { type Manifest, type ManifestsSpec, manifestsSchema, type ReadyCheck } from "./schema.ts";
+import { type Manifest, type ManifestsSpec, manifestsSchema, type ReadyCheck, SECRET_METADATA } from "./schema.ts";
 
 /** An entry of `keelson:manifests`. */
 export interface ManifestsArgs extends AddonArgs<GuardOf<ManifestsSpec>> {
@@ -50,6 +54,13 @@ function concealSecret(patch: Manifest): unknown {
   return patch.kind === "Secret" ? pulumi.secret(toInputs(patch)) : patch;
 }
 
+/** The provider takes only the data of a Secret for secret, whatever Pulumi tells it of the rest. */
+function checkSecretMetadata({ apiVersion, kind, metadata }: Manifest): Finding[] {
+  if (apiVersion !== "v1" || kind !== "Secret" || !someLeaf(metadata, (leaf) => leaf instanceof SecretText)) return [];
+  const problem = `Secret ${refText(metadata)} has a secret in its labels or annotations, which would reach the state in clear.`;
+  return [refusal(`${problem} Move it to stringData.`, SECRET_METADATA)];
+}
+
 /** Kubernetes objects, patches to objects of others, and the checks that make them ready. */
 export class Manifests extends pulumi.ComponentResource {
   constructor(name: string, args: ManifestsArgs, opts?: pulumi.ComponentResourceOptions) {
@@ -58,6 +69,7 @@ export class Manifests extends pulumi.ComponentResource {
     super("keelson:index:Manifests", name, {}, opts);
     const scope = new Scope(this, { name, key, spec, opts });
     const objects = spec.objects.map(applicable);
+    void scope.inspect(async (look) => look.report(...objects.flatMap(checkSecretMetadata)));
     let dependsOn = declareObjects(scope, objects, spec.patches);
     if (spec.patches.length > 0) {
       // Patches of two stacks must not withdraw each other's fields, and a manager's name has at most 128 characters.

@@ -4,6 +4,8 @@ import { addonKeys, dnsLabel, freeForm, quotedText } from "../common/schema.ts";
 import { valueAt } from "../common/values.ts";
 import { parseJsonPath } from "./json-path.ts";
 
+export const SECRET_METADATA = "secret-metadata";
+
 const apiVersion = z.string().regex(/^([a-z0-9.-]+\/)?v[a-z0-9]+$/, "must be a version such as v1 or apps/v1");
 const kind = z.string().regex(/^[A-Z][A-Za-z0-9]*$/, "must be a kind such as ConfigMap");
 // The API server's rules differ by kind: RBAC names may hold colons and capitals.
@@ -52,7 +54,7 @@ const readyCheck = z
   });
 
 export const manifestsSchema = z.strictObject({
-  ...addonKeys([DELETE_DATA]),
+  ...addonKeys([DELETE_DATA, SECRET_METADATA]),
   files: z.array(z.string().min(1)).default([]).describe("YAML or JSON files of objects, relative to the project."),
   objects: z.array(ownObject).default([]).describe("Objects to apply, after those of the files."),
   patches: z

@@ -1,6 +1,7 @@
 import type { Surveyed } from "../common/survey.ts";
 import type { Values } from "../common/values.ts";
 import { OWNER_ANNOTATION } from "../kube/ownership.ts";
+import { givenSecrets } from "../kube/secrets-annotation.ts";
 import { type Reader, refText } from "../kube/types.ts";
 import {
   CATALOG_SOURCE,
@@ -73,6 +74,7 @@ function surveyOperator(scene: Scene, subscription: Subscription, name: string):
     health: healthOf(scene, subscription, csv),
     version: csv?.spec.version,
     waitingUpgrade: csv && pendingCsv(scene, subscription),
+    secrets: givenSecrets(subscription, spec.config),
     notes: notes.length > 0 ? notes : undefined,
   };
 }
@@ -90,6 +92,7 @@ function surveyCatalog(source: CatalogSource): Surveyed {
     section: "catalogs",
     name,
     config: { namespace, ...catalogKeys(source) },
+    secrets: givenSecrets(source, source.spec.grpcPodConfig),
     health: { ready: isServing(source), message: connectionOf(source) },
   };
 }

@@ -10,7 +10,7 @@ import { type KubeObject, objectId, refText } from "../kube/types.ts";
 import { listedMarks } from "../manifests/prune.ts";
 import { listDataHolders } from "../plan/data.ts";
 import type { Declaration, ObjectPlan } from "../plan/plan.ts";
-import type { UnguardedObject } from "./state.ts";
+import type { UnguardedObject } from "../plan/state.ts";
 
 const HOLDER = "the stack's manifests";
 

@@ -2,28 +2,14 @@
 import { getVersion } from "@pulumi/kubernetes/utilities.js";
 import * as pulumi from "@pulumi/pulumi";
 import { DynamicResource } from "../common/dynamic.ts";
-import { KeelsonError, messageOf } from "../common/errors.ts";
 import { refusal } from "../common/findings.ts";
 import type { Cluster, Look } from "../kube/cluster.ts";
 import type { HolderRecord } from "../plan/holders.ts";
+import { nameOf, tasksOf, type UnguardedObject, unguardedObjectsIn } from "../plan/state.ts";
 import { declareUnguarded, findRetained } from "./format-one.ts";
 import type { ClusterIdentity } from "./identity.ts";
 import type { Stack } from "./load.ts";
 import { declareRemoval, GUARD_TIMEOUT_MS, judgeRemovals } from "./removals.ts";
-import { nameOf, type StoredResource, tasksOf, type UnguardedObject, unguardedObjectsIn } from "./state.ts";
-
-/** The resources of the stack's last checkpoint. */
-export async function readState(): Promise<StoredResource[]> {
-  const stackName = [pulumi.getOrganization(), pulumi.getProject(), pulumi.getStack()].join("/");
-  try {
-    const { outputs } = await pulumi.runtime.invoke("pulumi:pulumi:readStackResourceOutputs", { stackName });
-    return Object.entries<Omit<StoredResource, "urn">>(outputs ?? {}).map(([urn, resource]) => ({ urn, ...resource }));
-  } catch (error) {
-    throw new KeelsonError(
-      `Cannot read the state of ${stackName}, to tell what this run would delete: ${messageOf(error)}`,
-    );
-  }
-}
 
 /** A file that was cut short looks just like one that asks for nothing. */
 function checkEmptied(look: Look, leaving: HolderRecord[], unguarded: UnguardedObject[]): void {
@@ -34,8 +20,8 @@ function checkEmptied(look: Look, leaving: HolderRecord[], unguarded: UnguardedO
   look.report(refusal(`The stack has no config at all, so this run would remove every add-on. ${cure}`));
 }
 
-async function inspectRemovals(look: Look, cluster: Cluster, stack: Stack, state: Promise<StoredResource[]>) {
-  const { owner } = cluster;
+async function inspectRemovals(look: Look, cluster: Cluster, stack: Stack) {
+  const { owner, state } = cluster;
   const former = [...(await cluster.formerHolders)];
   const leaving = former
     .filter(([id]) => !cluster.holders.has(id))
@@ -82,14 +68,13 @@ function retain(cluster: Cluster, objects: UnguardedObject[]): pulumi.Resource[]
 
 interface Guarded {
   stack: Stack;
-  state: Promise<StoredResource[]>;
   identity: ClusterIdentity;
   components: pulumi.Resource[];
 }
 
 /** `pulumi destroy` runs no program and deletes in reverse order, so its check must depend on everything. */
-export function guardRemovals(cluster: Cluster, { stack, state, identity, components }: Guarded): void {
-  const found = cluster.inspect({ key: "keelson", allow: [] }, (look) => inspectRemovals(look, cluster, stack, state));
+export function guardRemovals(cluster: Cluster, { stack, identity, components }: Guarded): void {
+  const found = cluster.inspect({ key: "keelson", allow: [] }, (look) => inspectRemovals(look, cluster, stack));
   const common = { connection: cluster.connection, clusterId: identity.id, owner: cluster.owner };
   const inputs = {
     ...common,

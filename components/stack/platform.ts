@@ -9,11 +9,11 @@ import { Manifests } from "../manifests/manifests.ts";
 import { Catalog } from "../olm/catalog.ts";
 import { Operator } from "../olm/operator.ts";
 import { Ovn } from "../ovn/ovn.ts";
-import { guardRemovals, readState } from "./guards.ts";
+import { guardRemovals } from "./guards.ts";
 import { rememberCluster } from "./identity.ts";
 import { type Addon, loadStack, rawFromPulumi, type Stack } from "./load.ts";
 import { ownProvider } from "./provider.ts";
-import { holdersIn } from "./state.ts";
+import { secretConfigKeys } from "./secret-keys.ts";
 import { refuseStrayKeys } from "./stray-keys.ts";
 
 export interface StackOutputs {
@@ -28,8 +28,7 @@ const KUBECONFIG = "kubernetes:kubeconfig";
 function readStack(): Stack {
   refuseStrayKeys(process.cwd(), pulumi.getStack());
   const config = pulumi.runtime.allConfig();
-  // The SDK has no public way to ask which keys are secret. This variable is how Pulumi tells it.
-  const secretKeys: string[] = JSON.parse(process.env.PULUMI_CONFIG_SECRET_KEYS || "[]");
+  const secretKeys = secretConfigKeys();
   if (holdsCredentials(config[KUBECONFIG] ?? "") && !secretKeys.includes(KUBECONFIG)) {
     throw new KeelsonError(
       `${KUBECONFIG} holds credentials but is no secret, so Pulumi would copy them into the state in clear. ` +
@@ -62,10 +61,8 @@ export function buildPlatform(): StackOutputs {
   const connection = configuredConnection();
   const identity = rememberCluster(connection, stack.clusterId);
   const provider = ownProvider(connection, identity.confirmed);
-  const state = readState();
   const cluster = Cluster.of(provider);
   cluster.id = identity.id;
-  cluster.formerHolders = state.then(holdersIn);
   const outputs: StackOutputs = { clusterId: pulumi.output(identity.id), operators: {} };
   const components = stack.addons.map((addon) => {
     const made = construct(addon, { providers: [provider] });
@@ -76,6 +73,6 @@ export function buildPlatform(): StackOutputs {
       outputs.operators[addon.name] = { csv: made.csv, version: made.version, namespace: made.namespace };
     return made;
   });
-  guardRemovals(cluster, { stack, state, identity, components });
+  guardRemovals(cluster, { stack, identity, components });
   return outputs;
 }

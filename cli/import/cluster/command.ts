@@ -13,6 +13,7 @@ import { TARGET_OPTIONS, targetOf } from "../../target.ts";
 import { printImported } from "../output.ts";
 import { knownRepositories, statedSources } from "./charts.ts";
 import { importSurveyed } from "./convert.ts";
+import { withGivenSecrets } from "./secrets.ts";
 
 /** The context is always spelled out, so that the stack does not follow whichever is current. */
 function connectionSettings(connection: Connection): Values {
@@ -28,7 +29,7 @@ function connectionSettings(connection: Connection): Values {
 
 export const command = defineCommand({
   operands: "[STACK]",
-  description: `Prints the stack file for what runs on a cluster now. It only reads, and leaves out what looks like a credential.
+  description: `Prints the stack file for what runs on a cluster now. It only reads, and leaves out secrets and what looks like a credential.
 Taking the cluster over with that file changes nothing.`,
   options: {
     ...TARGET_OPTIONS,
@@ -44,7 +45,8 @@ Taking the cluster over with that file changes nothing.`,
     const stated = statedSources(flags.chart);
     const { connection } = targetOf(flags, operands);
     await identify(connection);
-    const surveyed = await survey(new Snapshot(await connect(connection)));
+    const read = new Snapshot(await connect(connection));
+    const surveyed = await withGivenSecrets(read, await survey(read));
     const names = distinct(surveyed)
       .filter(({ section }) => section !== "operators" && section !== "catalogs")
       .flatMap(({ name, config }) => [name, String(valueAt(config, ["chart", "name"]) ?? config.plugin ?? name)]);

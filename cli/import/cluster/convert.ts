@@ -6,7 +6,7 @@ import { mapEncrypted } from "../../../components/stack/raw.ts";
 import { pathOf, prefixed } from "../../../components/stack/schema.ts";
 import { distinct } from "../../running.ts";
 import { uniqueName } from "../names.ts";
-import { type Imported, literally, type Note } from "../output.ts";
+import { type Imported, literal, literally, type Note } from "../output.ts";
 import { chartFrom } from "./charts.ts";
 
 export interface ChartSources {
@@ -44,17 +44,24 @@ function withoutCredentials(addon: Surveyed, { config, notes }: Draft, taken: Se
   const hidden = new Set(
     FREE_FORM.flatMap((key) => credentialPaths(config[key]).map((path) => JSON.stringify([key, ...path]))),
   );
+  const given = new Set<unknown>(addon.secrets?.texts.map(literal));
+  const wasGiven = addon.secrets?.known
+    ? "was given to Keelson as a secret"
+    : "may have been given to Keelson as a secret";
   const added: string[] = [];
-  const hide = (path: Path): string => {
+  const hide = (path: Path, why: string): string => {
     const name = uniqueName([[addon.name, ...path.slice(1)].join("_").replace(/\W+/g, "_")], (wish) => taken.has(wish));
     taken.add(name);
     added.push(
-      `${keyText(path)} looks like a credential and is left out; run pulumi config set --secret --path keelson:secrets.${name}`,
+      `${keyText(path)} ${why} and is left out; run pulumi config set --secret --path keelson:secrets.${name}`,
     );
     return `\${secrets.${name}}`;
   };
-  const masked = mapLeaves(config, (leaf, path) => (hidden.has(JSON.stringify(path)) ? hide(path) : leaf)) as Values;
-  if (addon.release && hidden.size > 0) {
+  const masked = mapLeaves(config, (leaf, path) => {
+    if (hidden.has(JSON.stringify(path))) return hide(path, "looks like a credential");
+    return FREE_FORM.includes(String(path[0])) && given.has(leaf) ? hide(path, wasGiven) : leaf;
+  }) as Values;
+  if (addon.release && added.length > 0) {
     added.push(
       "adopting it passes its credentials through Pulumi's state; to accept that, add adopt-credentials to allow",
     );

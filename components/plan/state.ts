@@ -2,7 +2,7 @@
 import { type Values, valueAt } from "../common/values.ts";
 import { ADDON_ANNOTATION } from "../kube/ownership.ts";
 import { type ObjectRef, objectId } from "../kube/types.ts";
-import { type HolderRecord, holderId, type ObjectsRecord, type ReleaseRecord } from "../plan/holders.ts";
+import { type HolderRecord, holderId, type ObjectsRecord, type ReleaseRecord } from "./holders.ts";
 
 export interface StoredResource {
   urn: string;
