@@ -1,4 +1,4 @@
 import { buildPlatform } from "./components/stack/platform.ts";
 
 /** The stack's outputs. */
-export default buildPlatform();
+export default await buildPlatform();

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { findPackageJSON } from "node:module";
 import { parseArgs } from "node:util";
-import { KeelsonError, messageOf } from "../components/common/errors.ts";
-import { closest, suggest } from "../components/common/faults-suggest.ts";
+import { KeelsonError, messageOf } from "../components/base/errors.ts";
+import { closest, suggest } from "../components/config/suggest.ts";
 import { type Command, EXIT, print, printJson, table, UsageError } from "./command.ts";
 import { COMMANDS } from "./commands.ts";
 

@@ -1,10 +1,9 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
-import { ConfigError, type Sourced, unsourced } from "../components/common/faults.ts";
-import { onlyMaps, readText } from "../components/common/files.ts";
-import { isMap, type Values } from "../components/common/values.ts";
-import { readDocuments } from "../components/common/yaml.ts";
-import { stackDialect } from "../components/common/yaml-scalars.ts";
+import { isMap, type Values } from "../components/base/values.ts";
+import { type Sourced, unsourced } from "../components/config/faults.ts";
+import { readText } from "../components/config/files.ts";
+import { pulumiDocument } from "../components/stack/stray-keys.ts";
 
 export const PROJECT_OPTION = {
   project: {
@@ -23,15 +22,7 @@ export interface Project {
 
 /** Reads one of Pulumi's own files. Its places are absolute. */
 export function readPulumiFile(file: string): Sourced<Values> {
-  const [first, ...others] = readDocuments(readText(file, "."), resolve(file), {
-    dialect: stackDialect,
-    keepEmpty: true,
-  });
-  const second = others.find(({ value }) => value !== null);
-  const stated = first && first.value !== null ? [first] : [];
-  if (second === undefined) return onlyMaps(stated, "a map with the key config")[0] ?? unsourced({});
-  const message = "starts a second document, which Pulumi would not read; remove the --- above it";
-  throw new ConfigError([{ path: [], message, place: second.locate([])?.place }]);
+  return pulumiDocument(readText(file, "."), resolve(file));
 }
 
 const projectFileIn = (directory: string): string | undefined =>

@@ -1,36 +1,42 @@
-import type { Surveyed } from "../components/common/survey.ts";
+import type { Surveyed } from "../components/addon/kind.ts";
+import { releases } from "../components/helm/kind.ts";
 import { refText } from "../components/kube/types.ts";
+import type { View } from "../components/kube/view.ts";
+import { KINDS, kindOf } from "../components/stack/kinds.ts";
 import { uniqueName } from "./import/names.ts";
 
-export const releaseOf = ({ release }: Surveyed): string | undefined => release && refText(release);
+export const releaseTextOf = ({ release }: Surveyed): string | undefined => release && refText(release);
 
 /** The namespace that an add-on runs in, where it has one. */
-export function namespaceOf({ release, config }: Surveyed): string | undefined {
+export function namespaceOf({ release, config }: Pick<Surveyed, "release" | "config">): string | undefined {
   return release?.namespace ?? (typeof config.namespace === "string" ? config.namespace : undefined);
 }
 
-/** The key for which an add-on's name stands in. */
-const NAMING_KEY = { operators: "package", catalogs: "name", releases: "release" } as const;
-
 /** What an add-on goes by on the cluster: its package, its CatalogSource or its release. */
 export function clusterNameOf({ section, name, config }: Pick<Surveyed, "section" | "name" | "config">): string {
-  return section === "cni" || section === "ovn" ? name : String(config[NAMING_KEY[section]] ?? name);
+  return String(config[kindOf({ section }).nameKey ?? ""] ?? name);
 }
 
 /** Each running thing once, under a name of its own: the releases of the CNI and OVN are not listed again. */
 export function distinct(surveyed: Surveyed[]): Surveyed[] {
-  const spokenFor = new Set(surveyed.filter(({ section }) => section !== "releases").map(releaseOf));
+  const spokenFor = new Set(surveyed.filter(({ section }) => section !== releases.section).map(releaseTextOf));
   const taken = new Set<string>();
   return surveyed
-    .filter((each) => each.section !== "releases" || !spokenFor.has(releaseOf(each)))
+    .filter((each) => each.section !== releases.section || !spokenFor.has(releaseTextOf(each)))
     .map((each) => {
-      if (each.section === "cni" || each.section === "ovn") return each;
-      const name = uniqueName([each.name, `${each.name}-${namespaceOf(each) ?? each.section}`], (wish) =>
-        taken.has(wish),
+      const { nameKey } = kindOf(each);
+      if (nameKey === undefined) return each;
+      const name = uniqueName([each.name, `${each.name}-${namespaceOf(each) ?? each.section}`], (free) =>
+        taken.has(free),
       );
       taken.add(name);
-      const { [NAMING_KEY[each.section]]: _, ...config } = each.config;
-      const naming = name === clusterNameOf(each) ? {} : { [NAMING_KEY[each.section]]: clusterNameOf(each) };
+      const { [nameKey]: _, ...config } = each.config;
+      const naming = name === clusterNameOf(each) ? {} : { [nameKey]: clusterNameOf(each) };
       return { ...each, name, config: { ...naming, ...config } };
     });
+}
+
+/** All that runs on a cluster and could be an add-on. */
+export async function survey(read: View): Promise<Surveyed[]> {
+  return (await Promise.all(KINDS.map((kind) => kind.survey(read)))).flat();
 }

@@ -1,9 +1,9 @@
 import { dirname, resolve } from "node:path";
-import { below, ConfigError, collecting, type Fault, type Sourced } from "../components/common/faults.ts";
-import { readText } from "../components/common/files.ts";
-import { unencrypted } from "../components/common/files-sops.ts";
-import { SecretText } from "../components/common/secret.ts";
-import { isMap, type Values } from "../components/common/values.ts";
+import { SecretText } from "../components/base/secrets.ts";
+import { isMap, type Values } from "../components/base/values.ts";
+import { below, ConfigError, collecting, type Fault, type Sourced } from "../components/config/faults.ts";
+import { readText } from "../components/config/files.ts";
+import { unencrypted } from "../components/config/sops.ts";
 import { renamed } from "../components/stack/extends.ts";
 import { type Resolved, resolveStack } from "../components/stack/load.ts";
 import { fromPulumiText, isEncrypted, mapEncrypted, settingName } from "../components/stack/raw.ts";

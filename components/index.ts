@@ -2,8 +2,8 @@
 
 export type { CniArgs } from "./cni/args.ts";
 export { Cni } from "./cni/cni.ts";
-export type { ReleaseArgs } from "./helm/args.ts";
 export { Release } from "./helm/release.ts";
+export type { ReleaseArgs } from "./helm/schema.ts";
 export { Manifests, type ManifestsArgs } from "./manifests/manifests.ts";
 export type { CatalogArgs, OperatorArgs } from "./olm/args.ts";
 export { Catalog } from "./olm/catalog.ts";

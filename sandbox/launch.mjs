@@ -45,7 +45,7 @@ async function test() {
   const checks = Promise.allSettled(scripts.map((script) => runQuietly("npm", ["run", "-s", script], { cwd: ROOT })));
   // Cluster tests spend much of their time waiting, so there is one file more than there are cores.
   const code = await runTests(
-    ["test/cluster/*.test.ts", "test/unit/*.test.ts"],
+    ["test/cluster/**/*.test.ts", "test/unit/**/*.test.ts"],
     Math.min(availableParallelism() + 1, 8),
   );
   if (code > 128) return code;
@@ -70,10 +70,10 @@ const COMMANDS = {
   stop: () => sandbox("down", ...args),
   sandbox: () => sandbox(...args),
   test,
-  "test:e2e": () => testWithPulumi("test/e2e/*.test.ts"),
+  "test:e2e": () => testWithPulumi("test/e2e/**/*.test.ts"),
   "test:faults": () => {
     process.env.KEELSON_FAULTS = "all";
-    return testWithPulumi("test/e2e/faults*.test.ts");
+    return testWithPulumi("test/e2e/faults/*.test.ts");
   },
   bench: () => prepare(ALL_TOOLS).then(() => runFile("bench/main.ts", args)),
   keelson: () => prepare(["node"]).then(() => runFile("cli/main.ts", args)),

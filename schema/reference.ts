@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { addonKeys } from "../components/common/schema.ts";
+import { addonKeys } from "../components/config/schema.ts";
 import { entryOf, type Shape, stackShapes } from "./describe.ts";
 
 const TYPE_NAMES: Record<string, string> = {

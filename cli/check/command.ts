@@ -1,6 +1,6 @@
-import { KeelsonError } from "../../components/common/errors.ts";
-import { collecting, type Fault, formatFault, formatFaults, keyText } from "../../components/common/faults.ts";
-import { counted } from "../../components/common/words.ts";
+import { KeelsonError } from "../../components/base/errors.ts";
+import { counted } from "../../components/base/words.ts";
+import { collecting, type Fault, formatFault, formatFaults, keyText } from "../../components/config/faults.ts";
 import { defineCommand, EXIT, JSON_OPTION, print, printJson } from "../command.ts";
 import { findProject, PROJECT_OPTION, stackFileOf, stackFilesOf } from "../project.ts";
 import { readStackFile, type StackFile } from "../stack-file.ts";

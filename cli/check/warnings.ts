@@ -1,9 +1,10 @@
 import { resolve } from "node:path";
-import type { Fault } from "../../components/common/faults.ts";
-import { readText } from "../../components/common/files.ts";
-import { isMap, mapLeaves, type Path, valueAt } from "../../components/common/values.ts";
-import { readDocuments } from "../../components/common/yaml.ts";
-import { helmDialect, stackDialect } from "../../components/common/yaml-scalars.ts";
+import { isMap, mapLeaves, type Path, valueAt } from "../../components/base/values.ts";
+import type { Fault } from "../../components/config/faults.ts";
+import { readText } from "../../components/config/files.ts";
+import { readDocuments } from "../../components/config/yaml/documents.ts";
+import { helmDialect, stackDialect } from "../../components/config/yaml/scalars.ts";
+import { KINDS } from "../../components/stack/kinds.ts";
 import { isEncrypted } from "../../components/stack/raw.ts";
 import { pathOf, prefixed } from "../../components/stack/schema.ts";
 import { emptySections } from "../../components/stack/slips.ts";
@@ -23,8 +24,9 @@ function doubtAbout(plain: string): string | undefined {
   return mangled ? `${plain} is read as the number ${read}; write that, or "${plain}"` : undefined;
 }
 
+const FREE_FORM = KINDS.flatMap(({ freeFormKeys, objectKeys = [] }) => [...freeFormKeys, ...objectKeys]);
 const isFreeForm = (path: Path): boolean =>
-  path.some((step) => /^((keelson:)?vars|values|objects|patches|config|podConfig|equals)$/.test(String(step)));
+  path.some((step) => ["keelson:vars", "vars", "equals", ...FREE_FORM].includes(String(step)));
 
 function doubtfulScalars(file: string): Fault[] {
   const dialect = (plain: string): unknown => (doubtAbout(plain) ? new Doubtful(plain) : stackDialect(plain));

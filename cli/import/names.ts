@@ -1,4 +1,4 @@
-import { isSingle } from "../../components/stack/schema.ts";
+import { isSingle } from "../../components/stack/kinds.ts";
 
 /** The first of `wishes` that is free as an add-on's name, or else the last with a number. */
 export function uniqueName(wishes: string[], taken: (name: string) => boolean): string {

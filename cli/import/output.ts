@@ -1,5 +1,5 @@
-import { collecting, type Fault, formatFault, type Place } from "../../components/common/faults.ts";
-import { isMap, type Values } from "../../components/common/values.ts";
+import { isMap, type Values } from "../../components/base/values.ts";
+import { collecting, type Fault, formatFault, type Place } from "../../components/config/faults.ts";
 import { loadStack } from "../../components/stack/load.ts";
 import { oneLine, print, printJson } from "../command.ts";
 import { asConfig, stackText } from "../stack-text.ts";

@@ -1,4 +1,6 @@
-import { valueAt } from "../../components/common/values.ts";
+import { valueAt } from "../../components/base/values.ts";
+import { KINDS } from "../../components/stack/kinds.ts";
+import { PREFIX, pathOf } from "../../components/stack/schema.ts";
 import { parseUrn, type State, type Step } from "./preview.ts";
 
 /** A step that changes a resource which stands for something. */
@@ -14,20 +16,12 @@ export interface Change extends Step {
 
 const NO_CHANGE = /^(same|read|refresh|discard|remove-pending-replace)$|-(replacement|replaced)$/;
 
-const ADDON_KEYS = new Map([
-  ["Operator", "operators"],
-  ["Catalog", "catalogs"],
-  ["Release", "releases"],
-  ["Manifests", "manifests"],
-]);
-
 export const RELEASE = "kubernetes:helm.sh/v3:Release";
 
 export function addonOf({ parent }: State): string | undefined {
   const { types, name } = parseUrn(parent);
-  const component = types.find((type) => type.startsWith("keelson:index:"))?.split(":")[2] ?? "";
-  if (component === "Cni" || component === "Ovn") return `keelson:${component.toLowerCase()}`;
-  return ADDON_KEYS.has(component) ? `keelson:${ADDON_KEYS.get(component)}.${name}` : undefined;
+  const kind = KINDS.find(({ component }) => types.includes(`keelson:index:${component}`));
+  return kind && PREFIX + pathOf({ section: kind.section, name }).join(".");
 }
 
 export function changesOf(steps: Step[]): Change[] {

@@ -1,6 +1,6 @@
 // Reads Keelson's findings, and everyone else's errors and warnings, back from a preview's diagnostics.
 import { stripVTControlCharacters } from "node:util";
-import type { Topic } from "../../components/common/findings.ts";
+import type { Topic } from "../../components/base/findings.ts";
 import { type Diagnostic, parseUrn } from "./preview.ts";
 import { entry, type Placed, type Section } from "./sections.ts";
 

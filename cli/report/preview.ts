@@ -1,6 +1,6 @@
 // What `pulumi preview --json` prints, as far as a report needs it.
 import { z } from "zod";
-import { KeelsonError, messageOf } from "../../components/common/errors.ts";
+import { KeelsonError, messageOf } from "../../components/base/errors.ts";
 
 const map = z.record(z.string(), z.unknown());
 

@@ -1,5 +1,5 @@
 // What a `delete` step really does: most of them remove only one of Keelson's checks, or an entry in the state.
-import { isMap } from "../../components/common/values.ts";
+import { isMap } from "../../components/base/values.ts";
 import { type Change, RELEASE, taskOf, textAt, titleOf } from "./changes.ts";
 import { entry, type Placed, type Section } from "./sections.ts";
 

@@ -1,4 +1,4 @@
-import { counted } from "../../components/common/words.ts";
+import { counted } from "../../components/base/words.ts";
 import { changesOf } from "./changes.ts";
 import { readDiagnostics } from "./diagnostics.ts";
 import { type Preview, parseUrn } from "./preview.ts";

@@ -4,8 +4,8 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { buffer, text } from "node:stream/consumers";
-import { KeelsonError, messageOf } from "../../components/common/errors.ts";
-import { missingPath } from "../../components/common/files.ts";
+import { KeelsonError, messageOf } from "../../components/base/errors.ts";
+import { missingPath } from "../../components/config/files.ts";
 import { errorsIn, failedPreview, type Preview, parsePreview } from "./preview.ts";
 
 export const STDIN = "-";

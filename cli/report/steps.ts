@@ -1,7 +1,7 @@
 // What Pulumi's steps add to Keelson's findings. They name fields, and never their values.
 
 import { isDeepStrictEqual } from "node:util";
-import { some } from "../../components/common/words.ts";
+import { some } from "../../components/base/words.ts";
 import { type Change, objectTitle, RELEASE, taskOf, textAt, titleOf } from "./changes.ts";
 import { describeRemoval } from "./removals.ts";
 import { entry, type Placed, type Section } from "./sections.ts";

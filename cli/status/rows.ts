@@ -1,15 +1,11 @@
-import type { Surveyed } from "../../components/common/survey.ts";
-import type { Addon, Section } from "../../components/stack/schema.ts";
-import { clusterNameOf, distinct, namespaceOf, releaseOf } from "../running.ts";
-
-export interface Health {
-  state: "ready" | "not ready" | "absent";
-  message: string;
-}
+import type { Health, Surveyed } from "../../components/addon/kind.ts";
+import { kindOf } from "../../components/stack/kinds.ts";
+import type { Addon } from "../../components/stack/schema.ts";
+import { clusterNameOf, distinct, namespaceOf, releaseTextOf } from "../running.ts";
 
 export interface Row extends Health {
   name: string;
-  section: Section;
+  section: string;
   namespace?: string | undefined;
   version?: string | undefined;
   waitingUpgrade?: string | undefined;
@@ -25,32 +21,30 @@ function rowOf(found: Surveyed): Row {
 
 function isSame(addon: Addon, found: Surveyed): boolean {
   if (addon.section !== found.section) return false;
-  if (addon.section === "cni") return found.config.plugin === addon.spec.plugin;
-  if (addon.section === "ovn")
-    return found.release?.name === addon.spec.release && namespaceOf(found) === addon.spec.namespace;
+  const { matches } = kindOf(addon);
+  if (matches) return matches(addon.spec, found);
   const { namespace = namespaceOf(found) } = addon.spec;
   const sameName = clusterNameOf({ ...addon, config: addon.spec }) === clusterNameOf(found);
   return sameName && namespace === (namespaceOf(found) ?? namespace);
 }
 
 function absent({ name, section, spec }: Addon): Row {
-  const message = section === "cni" && "plugin" in spec ? `${spec.plugin} is not installed` : "not installed";
-  return { name, section, namespace: "namespace" in spec ? spec.namespace : undefined, state: "absent", message };
+  return { name, section, namespace: namespaceOf({ config: spec }), state: "absent", message: "not installed" };
 }
 
 export function clusterRows(surveyed: Surveyed[]): Row[] {
   return distinct(surveyed).map(rowOf);
 }
 
-/** The stack's add-ons in order, and then whatever else runs. `manifests` holds the health of those add-ons. */
-export function stackRows(addons: Addon[], surveyed: Surveyed[], manifests: Map<string, Health>): Row[] {
+/** The stack's add-ons in order, and then whatever else runs. `healths` holds what their kinds say of those not surveyed. */
+export function stackRows(addons: Addon[], surveyed: Surveyed[], healths: Map<string, Health | undefined>): Row[] {
   const matches = addons.map((addon) => ({ addon, found: surveyed.find((each) => isSame(addon, each)) }));
   const own = matches.map(({ addon, found }) => {
-    const row = found ? rowOf(found) : { ...absent(addon), ...manifests.get(addon.name) };
+    const row = found ? rowOf(found) : { ...absent(addon), ...healths.get(addon.name) };
     return { ...row, name: addon.name, inStack: true };
   });
   const identity = (each: Surveyed): string =>
-    releaseOf(each) ?? `${each.section} ${namespaceOf(each)} ${clusterNameOf(each)}`;
+    releaseTextOf(each) ?? `${each.section} ${namespaceOf(each)} ${clusterNameOf(each)}`;
   const matched = new Set(matches.flatMap(({ found }) => (found ? [identity(found)] : [])));
   const others = distinct(surveyed).filter((each) => !matched.has(identity(each)));
   return [...own, ...others.map((each) => ({ ...rowOf(each), inStack: false }))];

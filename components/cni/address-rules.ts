@@ -1,7 +1,7 @@
 // Whether pods can be given addresses as planned.
 
-import { type Finding, refusal, warning } from "../common/findings.ts";
-import { counted, some } from "../common/words.ts";
+import { type Finding, refusal, warning } from "../base/findings.ts";
+import { counted, some } from "../base/words.ts";
 import { blocksIn, type Cidr, contains, FAMILIES, type Family, ofFamily, overlaps, texts } from "./cidr.ts";
 import type { CniGuard } from "./schema.ts";
 

@@ -1,5 +1,5 @@
-import type { AddonArgs, GuardOf } from "../common/args.ts";
-import type { ChartValuesArgs } from "../helm/args.ts";
+import type { AddonArgs, GuardOf } from "../config/schema.ts";
+import type { ChartValuesArgs } from "../helm/schema.ts";
 import type { CniSpec } from "./schema.ts";
 
 /** The keys of `keelson:cni`. */

@@ -1,8 +1,8 @@
 // Changes that a running pod network does not survive.
 
 import parse from "semver/functions/parse.js";
-import { type Finding, refusal, warning } from "../common/findings.ts";
-import { some } from "../common/words.ts";
+import { type Finding, refusal, warning } from "../base/findings.ts";
+import { some } from "../base/words.ts";
 import type { Pool } from "./address-rules.ts";
 import { texts } from "./cidr.ts";
 import type { Plugin } from "./schema.ts";

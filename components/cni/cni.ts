@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
-import { KeelsonResource } from "../common/dynamic.ts";
-import { parseArgs } from "../common/parse.ts";
-import { Scope } from "../common/scope.ts";
+import { KeelsonResource } from "../addon/dynamic.ts";
+import { Scope } from "../addon/scope.ts";
+import { parseArgs } from "../config/parse.ts";
 import type { CniArgs } from "./args.ts";
 import { Calico } from "./calico/calico.ts";
 import { Cilium } from "./cilium/cilium.ts";

@@ -1,9 +1,9 @@
 // Which pod networks a cluster has, and whether one more may join them.
-import { type Finding, refusal } from "../common/findings.ts";
+import { type Finding, refusal } from "../base/findings.ts";
+import { asKeys } from "../config/yaml/print.ts";
 import type { Node, Workload } from "../kube/kinds.ts";
 import { type KubeObject, type Ref, refText } from "../kube/types.ts";
 import { refusalUnlessLive } from "./address-rules.ts";
-import { asKeys } from "./as-keys.ts";
 import { PLUGIN_DEFAULTS, PLUGINS, type Plugin } from "./schema.ts";
 
 export interface Installed {

@@ -1,9 +1,9 @@
-import { explainUnready } from "../kube/explain.ts";
 import { DAEMON_SET, DEPLOYMENT, type Workload } from "../kube/kinds.ts";
-import { judgeRollout } from "../kube/rollout.ts";
-import { defineTask } from "../kube/task.ts";
 import { type Reader, type Ref, refText } from "../kube/types.ts";
-import { ready, type Verdict, waiting } from "../kube/verdict.ts";
+import { explainUnready } from "../wait/explain.ts";
+import { judgeRollout } from "../wait/rollout.ts";
+import { defineTask } from "../wait/task.ts";
+import { ready, type Verdict, waiting } from "../wait/verdict.ts";
 
 /** Distributions name their DNS workload as they like, but label it in one of these ways. */
 const DNS = [

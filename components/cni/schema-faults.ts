@@ -1,6 +1,6 @@
 // What is wrong between the keys of a CNI's config, as far as can be told without a cluster.
 import { isDeepStrictEqual } from "node:util";
-import { someLeaf, valueAt } from "../common/values.ts";
+import { someLeaf, valueAt } from "../base/values.ts";
 import { FAMILIES, ofFamily, overlaps, parseCidr, parseCidrs, podRangeFault, texts } from "./cidr.ts";
 import type { CniSpec, DEFAULTS, Plugin } from "./schema.ts";
 import {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { addonKeys, dnsLabel } from "../common/schema.ts";
+import { addonKeys, dnsLabel } from "../config/schema.ts";
 import { type DefaultChart, HELM_GUARDS, optionalChart, releaseName, valuesKeys } from "../helm/schema.ts";
 import { podRangeFault } from "./cidr.ts";
 import { specFaults } from "./schema-faults.ts";

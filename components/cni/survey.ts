@@ -1,10 +1,10 @@
-import type { Surveyed } from "../common/survey.ts";
-import { mergeValues, type Values, valueAt } from "../common/values.ts";
+import type { Surveyed } from "../addon/kind.ts";
+import { mergeValues, type Values, valueAt } from "../base/values.ts";
 import { type LiveRelease, readRelease } from "../helm/records.ts";
+import { valuesToKeep } from "../helm/rules/takeover.ts";
 import { releaseHealth } from "../helm/survey.ts";
-import { valuesToKeep } from "../helm/takeover.ts";
 import type { Reader, Ref } from "../kube/types.ts";
-import { ready, type Verdict } from "../kube/verdict.ts";
+import { ready, type Verdict } from "../wait/verdict.ts";
 import { CALICO_AGENT } from "./calico/kinds.ts";
 import { absentComponents, judgeLiveCalico, readCalico } from "./calico/live.ts";
 import { keysForPools } from "./calico/pools.ts";

@@ -1,15 +1,15 @@
 // A plugin's chart: where it goes, and what can be told of its values and objects before it is installed.
 import { isDeepStrictEqual } from "node:util";
-import { warning } from "../common/findings.ts";
-import type { Scope } from "../common/scope.ts";
-import { isDeferred } from "../common/secret.ts";
-import { mergeValues, revealed, someLeaf, type Values } from "../common/values.ts";
+import type { Preflight } from "../addon/cluster.ts";
+import type { Scope } from "../addon/scope.ts";
+import { warning } from "../base/findings.ts";
+import { isDeferred } from "../base/secrets.ts";
+import { mergeValues, revealed, someLeaf, type Values } from "../base/values.ts";
 import { localChart } from "../helm/chart.ts";
-import { withoutNulls } from "../helm/nulls.ts";
-import { type ChartArgs, rendererFor, type Source, sourceOf } from "../helm/plan.ts";
+import { withoutNulls } from "../helm/preflight/nulls.ts";
+import { type ChartArgs, type ChartSource, rendererFor, sourceOf } from "../helm/preflight/release.ts";
 import { type ChartObject, type LiveRelease, parseDescription, type ReleaseRef } from "../helm/records.ts";
-import { sameVersion } from "../helm/takeover.ts";
-import type { Look } from "../kube/cluster.ts";
+import { sameVersion } from "../helm/rules/takeover.ts";
 import { type CniSpec, PLUGIN_DEFAULTS, releaseOf } from "./schema.ts";
 
 export interface Target {
@@ -17,7 +17,7 @@ export interface Target {
   spec: CniSpec;
   release: ReleaseRef;
   args: ChartArgs & { namespaceLabels: Record<string, string> };
-  source: Source;
+  source: ChartSource;
 }
 
 export function targetOf(scope: Scope, spec: CniSpec, values: Values, renderValues?: Values): Target {
@@ -39,7 +39,7 @@ export function effectiveValues({ spec, args }: Target, defaults: Values): Value
 
 /** The chart's objects, or undefined where its inputs are the live release's or it cannot be rendered ahead. */
 export async function renderIfChanged(
-  look: Look,
+  preflight: Preflight,
   { scope, args, source }: Target,
   defaults: Values,
   live: LiveRelease | undefined,
@@ -50,13 +50,14 @@ export async function renderIfChanged(
     (parseDescription(live.description)?.digest ?? source.digest) === source.digest &&
     sameVersion(live.chartVersion, source.version) &&
     isDeepStrictEqual(revealed(values), live.values);
-  return unchanged ? undefined : rendererFor(look, scope, args, source)(values);
+  return unchanged ? undefined : rendererFor(preflight, scope, args, source)(values);
 }
 
 /** Whether the guards can read these values. A Pulumi Output is not known until resources exist. */
-export function areKnown(look: Look, key: string, values: unknown): boolean {
+export function areKnown(preflight: Preflight, key: string, values: unknown): boolean {
   const unknown = someLeaf(values, isDeferred);
-  if (unknown) look.report(warning(`values.${key} holds a Pulumi Output, so its addresses cannot be checked ahead.`));
+  if (unknown)
+    preflight.report(warning(`values.${key} holds a Pulumi Output, so its addresses cannot be checked ahead.`));
   return !unknown;
 }
 

@@ -1,6 +1,6 @@
 // Which Helm values each typed key stands for.
-import { isDeferred, SecretText } from "../common/secret.ts";
-import { fromSettings, isMap, revealed, type Values, valueAt } from "../common/values.ts";
+import { isDeferred, SecretText } from "../base/secrets.ts";
+import { fromSettings, isMap, revealed, type Values, valueAt } from "../base/values.ts";
 import { FAMILIES, type Family, ofFamily, parseCidrs, texts } from "./cidr.ts";
 import type { CniSpec } from "./schema.ts";
 

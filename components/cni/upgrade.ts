@@ -1,6 +1,6 @@
 import { historyOf, type LiveRelease, MAX_HISTORY, readRelease } from "../helm/records.ts";
+import { sameVersion } from "../helm/rules/takeover.ts";
 import { releaseHealth } from "../helm/survey.ts";
-import { sameVersion } from "../helm/takeover.ts";
 import { DAEMON_SET } from "../kube/kinds.ts";
 import type { Reader, Ref } from "../kube/types.ts";
 import { judgeAgents } from "./network-wait.ts";

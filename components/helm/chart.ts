@@ -2,9 +2,9 @@ import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
-import { KeelsonError, messageOf } from "../common/errors.ts";
-import { isMap, type Values } from "../common/values.ts";
-import { parseDocuments } from "../common/yaml.ts";
+import { KeelsonError, messageOf } from "../base/errors.ts";
+import { isMap, type Values } from "../base/values.ts";
+import { parseDocuments } from "../config/yaml/documents.ts";
 
 export interface LocalChart {
   name: string;

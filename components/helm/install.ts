@@ -3,28 +3,26 @@ import { isAbsolute } from "node:path";
 import type * as k8s from "@pulumi/kubernetes";
 import { Release } from "@pulumi/kubernetes/helm/v3/release.js";
 import * as pulumi from "@pulumi/pulumi";
-import { formerHomes } from "../common/aliases.ts";
-import { dynamicType, KeelsonResource } from "../common/dynamic.ts";
-import { toInputs } from "../common/inputs.ts";
-import { durationMs } from "../common/schema.ts";
-import type { Scope } from "../common/scope.ts";
-import { mergeValues, revealed } from "../common/values.ts";
-import { sharedNamespace } from "../kube/namespace.ts";
+import { dynamicType, KeelsonResource } from "../addon/dynamic.ts";
+import { sharedNamespace } from "../addon/namespace.ts";
+import { toInputs } from "../addon/options.ts";
+import type { Scope } from "../addon/scope.ts";
+import { mergeValues, revealed } from "../base/values.ts";
+import { durationMs } from "../config/schema.ts";
 import { refText } from "../kube/types.ts";
-import { holderId } from "../plan/holders.ts";
-import { withoutNulls } from "./nulls.ts";
+import { withoutNulls } from "./preflight/nulls.ts";
 import {
   type ChartArgs,
+  type ChartSource,
   forcingDescription,
+  type Inspected,
   inspectRelease,
-  type Plan,
   recordOf,
-  type Source,
   sourceOf,
-} from "./plan.ts";
+} from "./preflight/release.ts";
 import { MAX_HISTORY } from "./records.ts";
+import { secretPaths, withPathHashes } from "./rules/secrets.ts";
 import type { ChartSpec } from "./schema.ts";
-import { secretPaths, withSecretMarks } from "./secrets.ts";
 
 export interface InstallArgs extends ChartArgs {
   namespaceLabels?: Record<string, string>;
@@ -54,9 +52,6 @@ function chartInputs(chart: ChartSpec): k8s.helm.v3.ReleaseArgs {
   return { chart: name, version, repositoryOpts: (repo ?? caFile) === undefined ? undefined : repositoryOpts };
 }
 
-/** The components that can hold a release. */
-const HOMES = [["Release"], ["Ovn"], ["Cni", "Cilium"], ["Cni", "Calico"], ["Cni", "Flannel"]];
-
 export function releaseTask(
   scope: Scope,
   kind: string,
@@ -67,14 +62,14 @@ export function releaseTask(
 ): pulumi.Resource {
   const release = { namespace: args.namespace, name: args.release };
   const identity = refText(release);
-  const aliases = formerHomes(scope, HOMES, dynamicType("helm", kind), scope.childName(identity));
+  const aliases = [scope.cluster.formerUrn(dynamicType("helm", kind), scope.childName(identity))];
   return new KeelsonResource(scope, "helm", kind, identity, { release, ...inputs }, { dependsOn, aliases, ...extra });
 }
 
 /** Pulumi can neither install over a live release nor upgrade one that is gone. */
-function importOrReinstall(plan: Promise<Plan | undefined>): pulumi.ResourceTransform {
+function importOrReinstall(inspected: Promise<Inspected | undefined>): pulumi.ResourceTransform {
   return async ({ props, opts }) => {
-    const found = await plan;
+    const found = await inspected;
     if (!found) return undefined;
     const { live, values, atRest } = found;
     if (!live) return { props, opts: { ...opts, replaceOnChanges: ["description"], deleteBeforeReplace: true } };
@@ -90,19 +85,19 @@ function importOrReinstall(plan: Promise<Plan | undefined>): pulumi.ResourceTran
 export function helmRelease(
   scope: Scope,
   args: InstallArgs,
-  source: Source,
-  plan: Promise<Plan | undefined>,
+  source: ChartSource,
+  inspected: Promise<Inspected | undefined>,
   extra: pulumi.CustomResourceOptions = {},
 ): { release: k8s.helm.v3.Release; guard: pulumi.Resource } {
   const { release: name, namespace } = args;
   const identity = scope.childName(`${namespace}/${name}`);
   const dependsOn = [sharedNamespace(scope, namespace, args.namespaceLabels), ...(args.dependsOn ?? [])];
-  const values = plan.then((found) => {
+  const values = inspected.then((found) => {
     if (found) return found.values;
     return typeof args.defaults === "function" ? pulumi.unknown : withoutNulls(mergeValues(args.defaults, args.values));
   });
-  const description = Promise.all([plan, args.upgradeBecause]).then(([found, reason]) =>
-    withSecretMarks((reason ? undefined : found?.description) ?? forcingDescription(scope, source, found?.live), found),
+  const description = Promise.all([inspected, args.upgradeBecause]).then(([found, reason]) =>
+    withPathHashes((reason ? undefined : found?.description) ?? forcingDescription(scope, source, found?.live), found),
   );
   const inputs: k8s.helm.v3.ReleaseArgs = {
     ...chartInputs(source.chart),
@@ -125,12 +120,17 @@ export function helmRelease(
         .all([inputs.version, description, inputs.values])
         .apply((all) => hash("sha256", JSON.stringify(all)).slice(0, 12));
   const around = { keep: scope.keep, deletesData: scope.deletesData, upgrade };
-  const orders = plan.then((found) => found?.orders);
-  const groundwork = releaseTask(scope, "Groundwork", args, { ...around, orders }, dependsOn, {
+  const planned = inspected.then((found) => found?.planned);
+  const preparation = releaseTask(scope, "Groundwork", args, { ...around, planned }, dependsOn, {
     retainOnDelete: false,
   });
-  const aliases = formerHomes(scope, HOMES, "kubernetes:helm.sh/v3:Release", identity);
-  const options = { dependsOn: [groundwork, ...dependsOn], aliases, transforms: [importOrReinstall(plan)], ...extra };
+  const aliases = [scope.cluster.formerUrn("kubernetes:helm.sh/v3:Release", identity)];
+  const options = {
+    dependsOn: [preparation, ...dependsOn],
+    aliases,
+    transforms: [importOrReinstall(inspected)],
+    ...extra,
+  };
   // A refresh copies the live values into the outputs, with whatever `helm upgrade --set` has added.
   const release = new Release(identity, inputs, scope.options({ ...options, additionalSecretOutputs: ["values"] }));
   return { release, guard: releaseTask(scope, "UninstallGuard", args, around, [release]) };
@@ -138,14 +138,14 @@ export function helmRelease(
 
 export function holdRelease(scope: Scope, args: ChartArgs): void {
   const record = recordOf(scope, args);
-  scope.cluster.holders.set(holderId(record), record);
+  scope.cluster.holders.set(record.id, record);
 }
 
 /** Installs, adopts or upgrades a chart, and waits until its workloads have really rolled out. */
 export function installChart(scope: Scope, args: InstallArgs): Installed {
   const source = sourceOf(args);
-  const plan = scope.inspect((look) => inspectRelease(look, scope, args, source));
-  const { release, guard } = helmRelease(scope, args, source, plan);
+  const inspected = scope.inspect((preflight) => inspectRelease(preflight, scope, args, source));
+  const { release, guard } = helmRelease(scope, args, source, inspected);
   holdRelease(scope, args);
   const revision = release.status.revision as pulumi.Output<number>;
   const ready = args.rollout === false ? guard : releaseTask(scope, "Rollout", args, { revision }, [guard]);

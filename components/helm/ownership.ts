@@ -1,24 +1,32 @@
 // Which release an object belongs to, and what the plan is told of a release.
-import { contains } from "../common/values.ts";
-import { annotatedHolder } from "../kube/ownership.ts";
-import { groupKindOf, type KubeObject, type ObjectRef, type Reader } from "../kube/types.ts";
-import type { Holder } from "../plan/fates.ts";
-import { type ReleaseRecord, releaseId } from "../plan/holders.ts";
-import type { Declaration } from "../plan/plan.ts";
-import { refOf } from "./objects.ts";
-import { type LiveRelease, type ReleaseRef, readRelease } from "./records.ts";
+
+import { annotatedHolder } from "../addon/annotations.ts";
+import type { Holder } from "../addon/plan/fates.ts";
+import type { HolderRecord } from "../addon/plan/holders.ts";
+import type { Declaration } from "../addon/plan/plan.ts";
+import { contains } from "../base/values.ts";
+import { groupKindOf, type KubeObject, type ObjectRef, objectId, type Reader, refText } from "../kube/types.ts";
+import { type ChartObject, type LiveRelease, type ReleaseRef, readRelease } from "./records.ts";
 
 const MANAGED_BY = "app.kubernetes.io/managed-by";
 const RELEASE_NAME = "meta.helm.sh/release-name";
 const RELEASE_NAMESPACE = "meta.helm.sh/release-namespace";
 export const RESOURCE_POLICY = "helm.sh/resource-policy";
 
-export function helmMarks({ name, namespace }: ReleaseRef): Pick<KubeObject["metadata"], "labels" | "annotations"> {
+export interface ReleaseRecord extends HolderRecord {
+  release: ReleaseRef;
+  /** State format 1 does not tell whether it is retained, so its uninstall cannot be refused ahead. */
+  mayKeep?: boolean;
+}
+
+export const releaseId = (release: ReleaseRef): string => `Helm release ${refText(release)}`;
+
+export function helmOwnership({ name, namespace }: ReleaseRef): Pick<KubeObject["metadata"], "labels" | "annotations"> {
   return { labels: { [MANAGED_BY]: "Helm" }, annotations: { [RELEASE_NAME]: name, [RELEASE_NAMESPACE]: namespace } };
 }
 
-export function isMarked(live: KubeObject, release: ReleaseRef): boolean {
-  return contains(live.metadata, helmMarks(release));
+export function isOwnedByRelease(live: KubeObject, release: ReleaseRef): boolean {
+  return contains(live.metadata, helmOwnership(release));
 }
 
 export function isKeptByHelm({ metadata }: KubeObject): boolean {
@@ -48,13 +56,17 @@ export async function releaseHolding(read: Reader, live: KubeObject, ref: Object
   return release && findIn(release, ref) ? release : undefined;
 }
 
-export function releaseHolder(record: Omit<ReleaseRecord, "type">, route: Holder["route"]): Holder {
+export function releaseHolder(record: Omit<ReleaseRecord, "type" | "id">, route: Holder["route"]): Holder {
   const { release, addon, keep, deletesData, mayKeep } = record;
   return { id: releaseId(release), addon, route, keep, deletesData, mayKeep };
 }
 
 /** An upgrade goes by the live object's resource policy. An uninstall goes by the record's, which is made to agree. */
-export function releaseMarks(owner: string, release: LiveRelease, route: Holder["route"]): Declaration["readMarks"] {
+export function releaseOwnership(
+  owner: string,
+  release: LiveRelease,
+  route: Holder["route"],
+): Declaration["readOwnership"] {
   return async (_read, live, ref) => {
     const named = annotatedRelease(live);
     const otherRelease = named && releaseId(named) !== releaseId(release) ? releaseId(named) : undefined;
@@ -78,6 +90,16 @@ export function declareRelease(
     holder,
     before: live?.objects.map((object) => refOf(object, live.namespace)) ?? [],
     after,
-    readMarks: live ? releaseMarks(owner, live, holder.route) : async () => ({}),
+    readOwnership: live ? releaseOwnership(owner, live, holder.route) : async () => ({}),
   };
+}
+
+/** `namespace` is the release's. Reads of a kind that has no namespaces ignore it. */
+export function refOf({ apiVersion, kind, metadata }: ChartObject, namespace: string): ObjectRef {
+  return { apiVersion, kind, name: metadata.name, namespace: metadata.namespace || namespace };
+}
+
+/** Names a chart's object whatever its API version, and whether or not it spells out the release's namespace. */
+export function objectKey(object: ChartObject, namespace: string): string {
+  return objectId(refOf(object, namespace));
 }

@@ -1,2 +1,2 @@
-export { Groundwork, UninstallGuard } from "./groundwork.ts";
-export { Rollout } from "./health.ts";
+export { PrepareRelease as Groundwork, UninstallGuard } from "./tasks/release.ts";
+export { Rollout } from "./tasks/rollout.ts";

@@ -1,7 +1,9 @@
 import { gunzipSync, gzipSync } from "node:zlib";
-import { KeelsonError } from "../common/errors.ts";
-import { isMap, type Values } from "../common/values.ts";
-import { parseDocuments } from "../common/yaml.ts";
+import { KeelsonError } from "../base/errors.ts";
+import { type Values, valueAt } from "../base/values.ts";
+import { unsourced } from "../config/faults.ts";
+import { unwrapLists } from "../config/files.ts";
+import { parseDocuments } from "../config/yaml/documents.ts";
 import type { Client } from "../kube/client.ts";
 import { type DataObject, SECRET } from "../kube/kinds.ts";
 import type { Kind, KubeObject, Reader } from "../kube/types.ts";
@@ -77,13 +79,11 @@ export function encodeRecord(record: HelmRecord): Record<string, string> {
 
 /** The objects among a manifest's documents, with lists unpacked. */
 export function objectsIn(documents: unknown[]): ChartObject[] {
-  return documents.filter(isMap).flatMap((document) => {
-    if (String(document.kind).endsWith("List") && Array.isArray(document.items)) return objectsIn(document.items);
-    return isMap(document.metadata) && document.metadata.name ? [document as ChartObject] : [];
-  });
+  const objects = documents.flatMap((document) => unwrapLists(unsourced(document))).map(({ value }) => value);
+  return objects.filter((object): object is ChartObject => Boolean(valueAt(object, ["metadata", "name"])));
 }
 
-function releaseOf(secret: DataObject): LiveRelease {
+function revisionIn(secret: DataObject): LiveRelease {
   const { name, namespace, version, info, chart, config, manifest = "", apply_method } = decodeRecord(secret);
   let objects: ChartObject[] | undefined;
   return {
@@ -114,7 +114,7 @@ const statusOf = ({ metadata }: KubeObject): string | undefined => metadata.labe
 function open(read: Reader, entry: KubeObject | undefined): Promise<LiveRelease | undefined> {
   if (!entry) return Promise.resolve(undefined);
   const key = `${entry.metadata.uid} ${entry.metadata.resourceVersion}`;
-  const release = decoded.get(key) ?? read.get(RECORD, entry.metadata).then((secret) => secret && releaseOf(secret));
+  const release = decoded.get(key) ?? read.get(RECORD, entry.metadata).then((secret) => secret && revisionIn(secret));
   decoded.set(key, release);
   release.catch(() => decoded.delete(key));
   return release;

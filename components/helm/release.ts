@@ -1,11 +1,10 @@
 import * as pulumi from "@pulumi/pulumi";
-import { KeelsonError } from "../common/errors.ts";
-import { parseArgs } from "../common/parse.ts";
-import { Scope } from "../common/scope.ts";
-import type { ReleaseArgs } from "./args.ts";
+import { Scope } from "../addon/scope.ts";
+import { KeelsonError } from "../base/errors.ts";
+import { parseArgs } from "../config/parse.ts";
 import { bootstrapChart } from "./bootstrap.ts";
 import { installChart } from "./install.ts";
-import { releaseName, releaseSchema } from "./schema.ts";
+import { type ReleaseArgs, releaseName, releaseSchema } from "./schema.ts";
 
 /** A Helm release that is adopted when it exists, and ready when all its workloads have rolled out. */
 export class Release extends pulumi.ComponentResource {

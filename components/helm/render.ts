@@ -1,9 +1,9 @@
 import { basename, dirname } from "node:path";
 import { getVersion } from "@pulumi/kubernetes/utilities.js";
 import * as pulumi from "@pulumi/pulumi";
-import { KeelsonError, messageOf } from "../common/errors.ts";
-import type { Scope } from "../common/scope.ts";
-import { masked, revealed, type Values } from "../common/values.ts";
+import type { Scope } from "../addon/scope.ts";
+import { KeelsonError, messageOf } from "../base/errors.ts";
+import { masked, revealed, type Values } from "../base/values.ts";
 import { type ChartObject, objectsIn } from "./records.ts";
 import type { ChartSpec } from "./schema.ts";
 
@@ -58,8 +58,6 @@ async function renderAfresh(
   }
 }
 
-const rendered = new WeakMap<object, Map<string, Promise<ChartObject[]>>>();
-
 /**
  * The objects that a chart would install, without its hooks, from the Helm inside the Kubernetes provider.
  * It changes nothing, and the chart's `lookup` finds nothing.
@@ -67,8 +65,8 @@ const rendered = new WeakMap<object, Map<string, Promise<ChartObject[]>>>();
 export function renderChart(scope: Scope, rendering: Rendering): Promise<ChartObject[]> {
   const { chart, release, namespace, values, crds = false, attempt = 1 } = rendering;
   const key = JSON.stringify(revealed([chart, release, namespace, values, crds, attempt]));
-  const known = rendered.get(scope.cluster) ?? new Map<string, Promise<ChartObject[]>>();
+  const known = scope.cluster.shared("renderings", () => new Map<string, Promise<ChartObject[]>>());
   const objects = known.get(key) ?? renderAfresh(scope, rendering);
-  rendered.set(scope.cluster, known.set(key, objects));
+  known.set(key, objects);
   return objects;
 }

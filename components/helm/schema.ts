@@ -1,6 +1,17 @@
 import { z } from "zod";
-import { DELETE_DATA } from "../common/findings.ts";
-import { addonKeys, dnsLabel, freeForm, labels, objectName, quotedText, secretText } from "../common/schema.ts";
+import { DELETE_DATA } from "../base/findings.ts";
+import type { Values } from "../base/values.ts";
+import {
+  type AddonArgs,
+  addonKeys,
+  dnsLabel,
+  freeForm,
+  type GuardOf,
+  labels,
+  objectName,
+  quotedText,
+  secretText,
+} from "../config/schema.ts";
 
 /** The guards of every add-on that installs a chart. */
 export const HELM_GUARDS = [
@@ -119,3 +130,26 @@ export const releaseSchema = z
   });
 
 export type ReleaseSpec = z.output<typeof releaseSchema>;
+
+/** The arguments of every component that installs a chart. */
+export interface ChartValuesArgs {
+  /** `{ repo, name, version }`, `{ name: "oci://…", version }` or `{ path }`. What is unset comes from the pinned default, if any. */
+  chart?: ChartSpec | undefined;
+  /** YAML files of Helm values, relative to the project. Later files win. */
+  valuesFiles?: string[] | undefined;
+  /** Merged over the files: maps merge, lists replace. They may hold Outputs and secrets. */
+  values?: Values | undefined;
+}
+
+/** An entry of `keelson:releases`. */
+export interface ReleaseArgs extends AddonArgs<GuardOf<ReleaseSpec>>, ChartValuesArgs {
+  /** `{ repo, name, version }`, `{ name: "oci://…", version }` or `{ path }`. */
+  chart: ChartSpec;
+  /** It is created when missing, and never deleted. */
+  namespace: string;
+  namespaceLabels?: Record<string, string> | undefined;
+  /** The Helm release's name. Default: the component's. */
+  release?: string | undefined;
+  /** With `bootstrap` the release is installed when absent, and afterwards only checked for health. */
+  manage?: "always" | "bootstrap" | undefined;
+}

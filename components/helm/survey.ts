@@ -1,7 +1,7 @@
-import type { Surveyed } from "../common/survey.ts";
+import type { Surveyed } from "../addon/kind.ts";
 import type { Reader } from "../kube/types.ts";
-import { judgeWorkloads, workloadsIn } from "./health.ts";
 import { type LiveRelease, listReleases } from "./records.ts";
+import { judgeWorkloads, workloadsIn } from "./tasks/rollout.ts";
 
 export async function releaseHealth(read: Reader, live: LiveRelease): Promise<Surveyed["health"]> {
   if (live.status !== "deployed") return { ready: false, message: `revision ${live.revision} is ${live.status}` };
@@ -28,7 +28,6 @@ export async function surveyReleases(read: Reader): Promise<Surveyed[]> {
         health: await releaseHealth(read, live),
         version: chartVersion,
         release: { namespace, name },
-        notes: [`Helm does not record where chart ${chartName} came from: set chart.repo, or chart.path.`],
       };
     }),
   );

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import { KeelsonError } from "../common/errors.ts";
+import { KeelsonError } from "../base/errors.ts";
 import { hasStatus, type Request, Transport } from "./transport.ts";
 import { type Connection, groupOf, type Kind, type KubeObject, type Query, type Reader, type Ref } from "./types.ts";
 

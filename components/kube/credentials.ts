@@ -3,10 +3,10 @@ import http from "node:http";
 import https from "node:https";
 import tls from "node:tls";
 import ipaddr from "ipaddr.js";
-import { KeelsonError, messageOf } from "../common/errors.ts";
-import { withDeadline } from "../common/time.ts";
+import { KeelsonError, messageOf } from "../base/errors.ts";
+import { withDeadline } from "../base/time.ts";
 import { type ExecCredential, runPlugin } from "./exec-plugin.ts";
-import type { Target, UserEntry } from "./kubeconfig.ts";
+import type { KubeContext, UserEntry } from "./kubeconfig.ts";
 
 const PROVIDER_DEADLINE_MS = 120_000;
 
@@ -21,7 +21,7 @@ function isExempt(host: string, port: string, entry: string): boolean {
 }
 
 /** The proxy that client-go would use for this server. */
-export function proxyFor({ cluster }: Pick<Target, "cluster">, env: NodeJS.ProcessEnv): string | undefined {
+export function proxyFor({ cluster }: Pick<KubeContext, "cluster">, env: NodeJS.ProcessEnv): string | undefined {
   if (cluster["proxy-url"]) return cluster["proxy-url"];
   const { protocol, hostname, port } = new URL(cluster.server);
   const host = hostname.replace(/^\[|\]$/g, "");
@@ -49,7 +49,7 @@ function impersonation(user: UserEntry): http.OutgoingHttpHeaders {
   };
 }
 
-async function credentialsOf({ cluster, user }: Target): Promise<https.RequestOptions> {
+async function credentialsOf({ cluster, user }: KubeContext): Promise<https.RequestOptions> {
   const ca = bytesOf(cluster["certificate-authority-data"], cluster["certificate-authority"]);
   const cert = bytesOf(user["client-certificate-data"], user["client-certificate"]);
   const stated = user.tokenFile ? readFileSync(user.tokenFile, "utf8") : user.token;
@@ -76,7 +76,11 @@ async function credentialsOf({ cluster, user }: Target): Promise<https.RequestOp
 }
 
 /** Proxies and `auth-provider` are the Kubernetes client's job. It is slow to load, so only they load it. */
-async function applyClient({ cluster, user }: Target, proxyUrl: string | undefined, options: https.RequestOptions) {
+async function applyClient(
+  { cluster, user }: KubeContext,
+  proxyUrl: string | undefined,
+  options: https.RequestOptions,
+) {
   const { KubeConfig } = await import("@kubernetes/client-node/dist/config.js");
   const config = new KubeConfig();
   config.loadFromClusterAndUser(
@@ -87,7 +91,7 @@ async function applyClient({ cluster, user }: Target, proxyUrl: string | undefin
 }
 
 /** TLS settings, headers and an agent for requests to the target. */
-export async function requestOptions(target: Target): Promise<https.RequestOptions> {
+export async function requestOptions(target: KubeContext): Promise<https.RequestOptions> {
   try {
     const options = await credentialsOf(target);
     const proxy = proxyFor(target, process.env);

@@ -1,4 +1,4 @@
-import { KeelsonError } from "../common/errors.ts";
+import { KeelsonError } from "../base/errors.ts";
 import { connect } from "./client.ts";
 import { NAMESPACE } from "./kinds.ts";
 import type { Connection } from "./types.ts";

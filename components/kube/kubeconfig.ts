@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, isAbsolute, join, resolve } from "node:path";
-import { parseAllDocuments } from "yaml";
-import { KeelsonError } from "../common/errors.ts";
-import { readText } from "../common/files.ts";
-import { isMap } from "../common/values.ts";
+import { KeelsonError } from "../base/errors.ts";
+import { isMap } from "../base/values.ts";
+import { readText } from "../config/files.ts";
+import { parseFirstDocument } from "../config/yaml/documents.ts";
 import type { Connection } from "./types.ts";
 
 // Chooses the cluster by client-go's rules, as the Kubernetes provider does. The Node client's loader has others:
@@ -53,7 +53,7 @@ interface Kubeconfig {
   contexts?: { name: string; context?: { cluster?: string; user?: string } }[];
 }
 
-export interface Target {
+export interface KubeContext {
   context: string;
   cluster: ClusterEntry;
   user: UserEntry;
@@ -67,13 +67,7 @@ export function isInline(kubeconfig: string): boolean {
 
 function parseKubeconfig(text: string, source: string): Kubeconfig {
   try {
-    // As for kubectl, only the first document counts.
-    const [first] = parseAllDocuments(text.replace(/\r\n?/g, "\n"), {
-      uniqueKeys: false,
-      merge: true,
-      logLevel: "error",
-    });
-    const config: unknown = first?.errors.length ? undefined : (first?.toJS() ?? {});
+    const config = parseFirstDocument(text);
     const isList = (entries: unknown): boolean => Array.isArray(entries) && entries.every(isMap);
     if (isMap(config) && ["clusters", "users", "contexts"].every((key) => isList(config[key] ?? []))) return config;
   } catch {
@@ -137,7 +131,7 @@ function configsOf({ kubeconfig }: Connection, env: NodeJS.ProcessEnv): Kubeconf
   return paths.filter((path) => existsSync(path)).map((path) => readFile(path).config);
 }
 
-function inCluster({ KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port }: NodeJS.ProcessEnv): Target {
+function inCluster({ KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port }: NodeJS.ProcessEnv): KubeContext {
   if (!host || !existsSync(`${SERVICE_ACCOUNT}/token`)) {
     throw new KeelsonError("No kubeconfig was found. Set kubernetes:kubeconfig in the stack file, or KUBECONFIG.");
   }
@@ -158,7 +152,7 @@ function serverUrl(cluster: ClusterEntry, user: UserEntry, name: string): string
   throw new KeelsonError(`The kubeconfig's server for context "${name}" is no address. Write it as https://host:port.`);
 }
 
-export function resolveTarget(connection: Connection, env: NodeJS.ProcessEnv = process.env): Target {
+export function resolveContext(connection: Connection, env: NodeJS.ProcessEnv = process.env): KubeContext {
   const configs = configsOf(connection, env);
   if (configs.length === 0 && !connection.context) return inCluster(env);
   const contexts = configs.flatMap((config) => config.contexts ?? []);

@@ -2,9 +2,9 @@ import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { KeelsonError, messageOf } from "../common/errors.ts";
+import { KeelsonError, messageOf } from "../base/errors.ts";
 import { proxyFor, requestOptions } from "./credentials.ts";
-import { resolveTarget, type Target } from "./kubeconfig.ts";
+import { type KubeContext, resolveContext } from "./kubeconfig.ts";
 import type { Connection } from "./types.ts";
 
 /** A request that failed. `status` is 0 when no answer came. */
@@ -65,7 +65,7 @@ async function reasonOf(response: IncomingMessage): Promise<{ reason: string; is
 /** HTTP to one API server: credentials, their renewal, retries and error messages. */
 export class Transport {
   readonly #connection: Connection;
-  readonly #target: Target;
+  readonly #target: KubeContext;
   #options: Promise<https.RequestOptions> | undefined;
   #hasAnswered = false;
   /** The API server marks its answers with an Audit-Id, and on this route the mark arrives. */
@@ -76,7 +76,7 @@ export class Transport {
   readonly #queue: (() => void)[] = [];
 
   constructor(connection: Connection) {
-    this.#target = resolveTarget(connection);
+    this.#target = resolveContext(connection);
     // Renewing credentials must not follow a `kubectl config use-context` to another cluster.
     this.#connection =
       this.#target.context === "in-cluster" ? connection : { ...connection, context: this.#target.context };
@@ -126,15 +126,15 @@ export class Transport {
   }
 
   /** A failure is not remembered: the next request tries again. */
-  #signIn(user: Target["user"]): Promise<https.RequestOptions> {
+  #signIn(user: KubeContext["user"]): Promise<https.RequestOptions> {
     this.#options = requestOptions({ ...this.#target, user });
     this.#options.catch(() => (this.#options = undefined));
     return this.#options;
   }
 
   /** A new login may have rewritten the kubeconfig. What it now holds for another server is not sent to this one. */
-  #userNow(): Target["user"] {
-    const { cluster, user } = resolveTarget(this.#connection);
+  #userNow(): KubeContext["user"] {
+    const { cluster, user } = resolveContext(this.#connection);
     return cluster.server === this.#target.cluster.server ? user : this.#target.user;
   }
 

@@ -39,6 +39,6 @@ export function watchedView(client: Client, onChange: () => void): View {
 }
 
 /** For one look: only kinds that many tasks share are worth a watch. */
-export function glanceView(client: Client): View {
+export function sharedWatchView(client: Client): View {
   return viewOf(client, (kind) => kind.watch === "cluster");
 }

@@ -1,19 +1,18 @@
 import { hash } from "node:crypto";
 import type * as pulumi from "@pulumi/pulumi";
-import { KeelsonResource } from "../common/dynamic.ts";
-import { type Finding, OTHER_STACK, refusal } from "../common/findings.ts";
-import type { Scope } from "../common/scope.ts";
-import { releaseHolding } from "../helm/ownership.ts";
+import type { Preflight } from "../addon/cluster.ts";
+import { KeelsonResource } from "../addon/dynamic.ts";
+import type { ObjectManifest, ObjectOptions } from "../addon/object.ts";
+import { findReplacement, holdsData, lossesByScaling, type Replacement } from "../addon/plan/data.ts";
+import { CRD_KIND, type Loss } from "../addon/plan/fates.ts";
+import type { ObjectPlan } from "../addon/plan/plan.ts";
+import type { Scope } from "../addon/scope.ts";
+import { type Finding, OTHER_STACK, refusal } from "../base/findings.ts";
+import { releaseHolding, releaseId } from "../helm/ownership.ts";
 import { readOwner } from "../helm/records.ts";
-import type { Look } from "../kube/cluster.ts";
 import { readObject, resolveRefs } from "../kube/lookup.ts";
-import type { ObjectManifest, ObjectOptions } from "../kube/object.ts";
 import { groupKindOf, type ObjectRef, objectId, titleOf } from "../kube/types.ts";
-import { findReplacement, holdsData, lossesByScaling, type Replacement } from "../plan/data.ts";
-import { CRD_KIND, type Loss } from "../plan/fates.ts";
-import { type ObjectsRecord, releaseId } from "../plan/holders.ts";
-import type { ObjectPlan } from "../plan/plan.ts";
-import { declareObjects } from "./prune.ts";
+import { declareObjects, OBJECTS_HOLDER, objectsRecord } from "./preflight/removal.ts";
 
 export function refOfManifest({ apiVersion, kind, metadata: { name, namespace } }: ObjectManifest): ObjectRef {
   return { apiVersion, kind, name, namespace };
@@ -23,7 +22,7 @@ interface Listed {
   objects: ObjectManifest[];
   patches?: ObjectManifest[];
   /** For objects whose namespace only the cluster knows. */
-  locate?: (look: Look) => Promise<Pick<ObjectRef, "namespace">>;
+  locate?: (preflight: Preflight) => Promise<Pick<ObjectRef, "namespace">>;
 }
 
 interface Inspected {
@@ -33,37 +32,42 @@ interface Inspected {
 }
 
 /** The plan has judged the releases of this stack. */
-async function checkRelease(look: Look, scope: Scope, plan: ObjectPlan, ref: ObjectRef): Promise<Finding[]> {
-  const live = await readObject(look, ref);
-  const release = live && (await releaseHolding(look, live, ref));
+async function checkRelease(preflight: Preflight, scope: Scope, plan: ObjectPlan, ref: ObjectRef): Promise<Finding[]> {
+  const live = await readObject(preflight, ref);
+  const release = live && (await releaseHolding(preflight, live, ref));
   const id = release && releaseId(release);
   if (!release || plan.takesFrom(ref, scope.key, id) || plan.of(ref).some(({ after }) => after?.id === id)) return [];
-  const stack = await readOwner(look, release);
+  const stack = await readOwner(preflight, release);
   const message =
     `${titleOf(ref)} belongs to ${id}, and an object has one holder. ` +
     "Set it through that release's values, or list the fields under patches.";
   return [refusal(message, stack && stack !== scope.owner ? OTHER_STACK : undefined)];
 }
 
-async function inspectListed(look: Look, scope: Scope, { objects, locate }: Listed): Promise<Inspected> {
-  const located = await locate?.(look);
+async function inspectListed(preflight: Preflight, scope: Scope, { objects, locate }: Listed): Promise<Inspected> {
+  const located = await locate?.(preflight);
   const refs = objects.map((object) => ({ ...refOfManifest(object), ...located }));
-  const resolved = await resolveRefs(look.client, refs);
+  const resolved = await resolveRefs(preflight.client, refs);
   const pairs = resolved.map((ref, index) => [ref, objects[index] as ObjectManifest] as const);
-  const replacements = await Promise.all(pairs.map((pair) => findReplacement(look, ...pair)));
+  const replacements = await Promise.all(pairs.map((pair) => findReplacement(preflight, ...pair)));
   const replaced = resolved.flatMap((ref, index): Loss[] => {
     const changed = replacements[index]?.changed ?? [];
     return changed.length > 0 ? [{ ref, fate: "replaced", cause: `${changed.join(", ")} cannot change in place` }] : [];
   });
-  const scaled = (await Promise.all(pairs.map((pair) => lossesByScaling(look, ...pair)))).flat();
+  const scaled = (await Promise.all(pairs.map((pair) => lossesByScaling(preflight, ...pair)))).flat();
 
-  const former = (await scope.cluster.formerHolders).get(scope.key) as ObjectsRecord | undefined;
+  const former = await scope.cluster.formerHolder(OBJECTS_HOLDER, scope.key);
   const { key: addon, deletesData } = scope;
   const keep = scope.keep || (former?.keep ?? false);
-  const record = { type: "objects", addon, keep, deletesData, objects: former?.objects ?? [] } as const;
-  const plan = await look.plan([{ ...declareObjects(scope.owner, record, refs), losses: [...replaced, ...scaled] }]);
-  look.report(...(await Promise.all(resolved.map((ref) => checkRelease(look, scope, plan, ref)))).flat());
-  const replace = replaced.map(async ({ ref }) => ({ ref, uid: (await readObject(look, ref))?.metadata.uid ?? "" }));
+  const record = objectsRecord(addon, { keep, deletesData, objects: former?.objects ?? [] });
+  const plan = await preflight.plan([
+    { ...declareObjects(scope.owner, record, refs), losses: [...replaced, ...scaled] },
+  ]);
+  preflight.report(...(await Promise.all(resolved.map((ref) => checkRelease(preflight, scope, plan, ref)))).flat());
+  const replace = replaced.map(async ({ ref }) => ({
+    ref,
+    uid: (await readObject(preflight, ref))?.metadata.uid ?? "",
+  }));
   return { refs, replacements, replace: await Promise.all(replace) };
 }
 
@@ -75,17 +79,17 @@ export function inventoryOf(
   const { key: addon, keep, deletesData } = scope;
   const stated = listed.objects.map(refOfManifest);
   const patched = (listed.patches ?? []).map(refOfManifest);
-  const found = scope.inspect((look) => inspectListed(look, scope, listed));
+  const found = scope.inspect((preflight) => inspectListed(preflight, scope, listed));
   const objects = found.then((seen) => seen?.refs ?? stated);
   scope.cluster.holders.set(
     addon,
-    objects.then((refs) => ({ type: "objects", addon, keep, deletesData, objects: refs })),
+    objects.then((refs) => objectsRecord(addon, { keep, deletesData, objects: refs })),
   );
   scope.cluster.uses.push(...patched.map((ref) => ({ ref, addon })));
 
   const name = addon.replace(/^keelson:/, "");
-  const orders = found.then((seen) => (seen?.replace.length ? { replace: seen.replace } : undefined));
-  const inputs = { objects, patched, keep, deletesData, orders };
+  const planned = found.then((seen) => (seen?.replace.length ? { replace: seen.replace } : undefined));
+  const inputs = { objects, patched, keep, deletesData, planned };
   const inventory = new KeelsonResource(scope, "manifests", "Inventory", name, inputs);
   // An object that is deleted with another resource is not deleted by its provider, and a preview still shows it go.
   const digest = hash("sha256", stated.map(objectId).sort().join("\n")).slice(0, 8);

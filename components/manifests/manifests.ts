@@ -1,18 +1,18 @@
 import { hash } from "node:crypto";
 import * as pulumi from "@pulumi/pulumi";
-import type { AddonArgs, GuardOf } from "../common/args.ts";
-import { KeelsonResource } from "../common/dynamic.ts";
-import { type Finding, refusal } from "../common/findings.ts";
-import { toInputs } from "../common/inputs.ts";
-import { parseArgs } from "../common/parse.ts";
-import { Scope } from "../common/scope.ts";
-import { SecretText } from "../common/secret.ts";
-import { someLeaf } from "../common/values.ts";
-import { sharedNamespace } from "../kube/namespace.ts";
-import { managedObject } from "../kube/object.ts";
+import { KeelsonResource } from "../addon/dynamic.ts";
+import { sharedNamespace } from "../addon/namespace.ts";
+import { managedObject } from "../addon/object.ts";
+import { toInputs } from "../addon/options.ts";
+import { Scope } from "../addon/scope.ts";
+import { type Finding, refusal } from "../base/findings.ts";
+import { SecretText } from "../base/secrets.ts";
+import { someLeaf } from "../base/values.ts";
+import { parseArgs } from "../config/parse.ts";
+import type { AddonArgs, GuardOf } from "../config/schema.ts";
 import { refText } from "../kube/types.ts";
 import { inventoryOf } from "./inventory.ts";
-import { applicable, impliedChecks, STAGES, stageOf } from "./rules.ts";
+import { applicable, impliedChecks, STAGES, stageOf } from "./rules/checks.ts";
 import { type Manifest, type ManifestsSpec, manifestsSchema, type ReadyCheck, SECRET_METADATA } from "./schema.ts";
 
 /** An entry of `keelson:manifests`. */
@@ -69,7 +69,7 @@ export class Manifests extends pulumi.ComponentResource {
     super("keelson:index:Manifests", name, {}, opts);
     const scope = new Scope(this, { name, key, spec, opts });
     const objects = spec.objects.map(applicable);
-    void scope.inspect(async (look) => look.report(...objects.flatMap(checkSecretMetadata)));
+    void scope.inspect(async (preflight) => preflight.report(...objects.flatMap(checkSecretMetadata)));
     let dependsOn = declareObjects(scope, objects, spec.patches);
     if (spec.patches.length > 0) {
       // Patches of two stacks must not withdraw each other's fields, and a manager's name has at most 128 characters.

@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
-import { contains } from "../common/values.ts";
+import { contains } from "../base/values.ts";
 import { ApiError, hasStatus } from "../kube/client.ts";
-import { explainWorkload } from "../kube/explain.ts";
 import { type Workload, workloadKind } from "../kube/kinds.ts";
-import { defineTask } from "../kube/task.ts";
 import { type Kind, type KubeObject, refText } from "../kube/types.ts";
-import { acting, allOf, failed, ready, type Verdict, waiting } from "../kube/verdict.ts";
 import type { View } from "../kube/view.ts";
-import { checkOf, judgeCheck } from "./rules.ts";
+import { explainWorkload } from "../wait/explain.ts";
+import { defineTask } from "../wait/task.ts";
+import { acting, allOf, failed, ready, type Verdict, waiting } from "../wait/verdict.ts";
+import { checkOf, judgeCheck } from "./rules/checks.ts";
 import type { Manifest, ReadyCheck } from "./schema.ts";
 
-export { Inventory, Prune } from "./prune.ts";
+export { Inventory, Prune } from "./tasks/inventory.ts";
 
 /** Judges an object once its kind is served. */
 async function withKind(read: View, target: ReadyCheck, judge: (kind: Kind) => Promise<Verdict>): Promise<Verdict> {
@@ -51,7 +51,7 @@ export const Admission = defineTask<{ objects: Manifest[] }>({
   mustFinish: true,
   judge: ({ objects }, read) =>
     judgeEach(objects, (object) => withKind(read, checkOf(object), (kind) => tryAdmission(read, kind, object))),
-  glance: ({ objects }, read) => judgeChecks(read, objects.map(checkOf), { metadataOnly: true }),
+  checkDrift: ({ objects }, read) => judgeChecks(read, objects.map(checkOf), { metadataOnly: true }),
 });
 
 function withoutBookkeeping({ metadata, ...rest }: KubeObject): unknown {

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { DELETE_DATA } from "../common/findings.ts";
-import { addonKeys, dnsLabel, freeForm, quotedText } from "../common/schema.ts";
-import { valueAt } from "../common/values.ts";
-import { parseJsonPath } from "./json-path.ts";
+import { DELETE_DATA } from "../base/findings.ts";
+import { valueAt } from "../base/values.ts";
+import { addonKeys, dnsLabel, freeForm, quotedText } from "../config/schema.ts";
+import { parseJsonPath } from "./rules/json-path.ts";
 
 export const SECRET_METADATA = "secret-metadata";
 

@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import type { Values } from "../common/values.ts";
+import type { Values } from "../base/values.ts";
 import type { catalogSchema, operatorSchema } from "./schema.ts";
 
 type AddonKey = "enabled" | "dependsOn" | "timeout" | "allow" | "wait" | "onRemove";

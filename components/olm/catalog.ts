@@ -1,11 +1,11 @@
 import * as pulumi from "@pulumi/pulumi";
-import { KeelsonResource } from "../common/dynamic.ts";
-import { KeelsonError } from "../common/errors.ts";
-import { parseArgs } from "../common/parse.ts";
-import { Scope } from "../common/scope.ts";
-import type { Look } from "../kube/cluster.ts";
-import { sharedNamespace } from "../kube/namespace.ts";
-import { managedObject } from "../kube/object.ts";
+import type { Preflight } from "../addon/cluster.ts";
+import { KeelsonResource } from "../addon/dynamic.ts";
+import { sharedNamespace } from "../addon/namespace.ts";
+import { managedObject } from "../addon/object.ts";
+import { Scope } from "../addon/scope.ts";
+import { KeelsonError } from "../base/errors.ts";
+import { parseArgs } from "../config/parse.ts";
 import { inventoryOf } from "../manifests/inventory.ts";
 import type { CatalogArgs } from "./args.ts";
 import { CATALOG_SOURCE } from "./kinds.ts";
@@ -34,19 +34,20 @@ export class Catalog extends pulumi.ComponentResource {
       throw new KeelsonError(`${key}: the stack has another catalog named ${name}. Give one another name.`);
     roster.catalogs.set(name, spec);
 
-    const locate = async (look: Look) => {
-      const catalogs = await readCatalogs(look, roster.catalogs);
+    const locate = async (preflight: Preflight) => {
+      const catalogs = await readCatalogs(preflight, roster.catalogs);
       const namespace = spec.namespace ?? catalogs.layout?.catalogNamespace;
       if (namespace) return { name, namespace };
-      const [absent] = await roster.checkOlm(look);
+      const [absent] = await roster.checkOlm(preflight);
       throw new KeelsonError(absent?.message ?? unknownLayout(catalogs, "namespace"));
     };
-    const found = scope.inspect(async (look) => {
-      const ref = await locate(look);
-      const live = await look.get(CATALOG_SOURCE, ref);
+    const found = scope.inspect(async (preflight) => {
+      const ref = await locate(preflight);
+      const live = await preflight.get(CATALOG_SOURCE, ref);
       const unstated = live && !isOwnedBy(scope.owner, live) ? unstatedCatalogKeys(spec, live) : {};
-      look.report(...(await roster.checkOlm(look)));
-      if (Object.keys(unstated).length > 0) look.report(keysToAdd(`CatalogSource ${ref.namespace}/${name}`, unstated));
+      preflight.report(...(await roster.checkOlm(preflight)));
+      if (Object.keys(unstated).length > 0)
+        preflight.report(keysToAdd(`CatalogSource ${ref.namespace}/${name}`, unstated));
       return { ...ref, live };
     });
     const namespace = found.then((seen) => seen?.namespace ?? spec.namespace ?? LAYOUTS[0].catalogNamespace);

@@ -1,16 +1,28 @@
 // What can be said beforehand of an operator that has left the stack.
-import { type Finding, warning } from "../common/findings.ts";
+
+import { annotatedHolder } from "../addon/annotations.ts";
+import type { HolderRecord, HolderType, Removal } from "../addon/plan/holders.ts";
+import type { Declaration } from "../addon/plan/plan.ts";
+import { tasksOf } from "../addon/state.ts";
+import { type Finding, warning } from "../base/findings.ts";
 import { hasStatus } from "../kube/client.ts";
-import { annotatedHolder } from "../kube/ownership.ts";
 import type { KubeObject, ObjectRef, Reader } from "../kube/types.ts";
-import { holderId, type OperatorRecord } from "../plan/holders.ts";
-import type { Declaration, ObjectPlan } from "../plan/plan.ts";
 import { customResourcesOf } from "./custom-resources.ts";
 import { GUARD } from "./guards.ts";
 import { readScene, SUBSCRIPTION } from "./kinds.ts";
 import { marksOf } from "./rules/marks.ts";
 import { foreseeRemoval } from "./rules/removal.ts";
 import { installedCsv, isOperatorsOwn, subscriptionsTo } from "./rules/standing.ts";
+
+export interface OperatorRecord extends HolderRecord {
+  namespace: string;
+  package: string;
+  allow: string[];
+}
+
+export function operatorRecord(rest: Omit<OperatorRecord, "type" | "id" | "deletesData">): OperatorRecord {
+  return { type: "operator", id: `operator ${rest.namespace}/${rest.package}`, deletesData: false, ...rest };
+}
 
 function refOf({ apiVersion = "", kind = "", metadata: { name, namespace } }: KubeObject): ObjectRef {
   return { apiVersion, kind, name, namespace };
@@ -29,21 +41,22 @@ export async function declareOperator(
   const ref = refOf({ ...SUBSCRIPTION, metadata: { namespace, name: live?.metadata.name ?? wanted ?? "" } });
   const keep = record.keep || marksOf(live).kept === true;
   return {
-    holder: { id: holderId(record), addon, route: "prune", keep, deletesData },
+    holder: { id: record.id, addon, route: "prune", keep, deletesData },
     before: live && (!wanted || isOperatorsOwn(owner, live)) ? [ref] : [],
     after: wanted ? [ref] : [],
-    readMarks: async (_read, found) =>
+    readOwnership: async (_read, found) =>
       isOperatorsOwn(owner, found) ? {} : { takenBy: annotatedHolder(found, owner) ?? "whoever subscribed to it" },
   };
 }
 
-/** `moves`: the stack installs the package elsewhere, where it may yet come to serve the custom resources. */
-export async function inspectDeparture(
+async function inspectRemoval(
   read: Reader,
-  owner: string,
-  { record, plan, moves }: { record: OperatorRecord; plan: ObjectPlan; moves: boolean },
+  record: OperatorRecord,
+  { owner, plan, staying }: Removal,
 ): Promise<Finding[]> {
-  if (!plan.droppedBy(holderId(record)).some(({ fate }) => fate === "deleted")) return [];
+  // Installed elsewhere, the package may yet come to serve the custom resources.
+  const moves = staying.some((id) => id.startsWith("operator ") && id.endsWith(`/${record.package}`));
+  if (!plan.droppedBy(record.id).some(({ fate }) => fate === "deleted")) return [];
   const scene = await readScene(read, record.namespace);
   const [subscription] = subscriptionsTo(scene, record.package, owner);
   const csv = subscription && installedCsv(scene, subscription);
@@ -61,3 +74,15 @@ export async function inspectDeparture(
     ];
   }
 }
+
+export const OPERATOR_HOLDER: HolderType<OperatorRecord> = {
+  type: "operator",
+  // Whether it is kept stands on its Subscription.
+  storedIn: (resources) =>
+    tasksOf(resources, "olm:Owner").map(({ outputs }) => {
+      const { label, namespace, package: name, allow } = outputs as unknown as OperatorRecord & { label: string };
+      return operatorRecord({ addon: label, namespace, package: name, allow, keep: false });
+    }),
+  declareRemoval: declareOperator,
+  inspectRemoval,
+};

@@ -1,4 +1,4 @@
-import type { Values } from "../common/values.ts";
+import type { Values } from "../base/values.ts";
 import { DEPLOYMENT, type Workload } from "../kube/kinds.ts";
 import type { Condition, Kind, KubeObject, Reader } from "../kube/types.ts";
 

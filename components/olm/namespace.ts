@@ -1,9 +1,9 @@
 import * as pulumi from "@pulumi/pulumi";
-import { KeelsonResource } from "../common/dynamic.ts";
-import { KeelsonError } from "../common/errors.ts";
-import { Scope } from "../common/scope.ts";
-import type { Cluster } from "../kube/cluster.ts";
-import { sharedNamespace } from "../kube/namespace.ts";
+import type { Cluster } from "../addon/cluster.ts";
+import { KeelsonResource } from "../addon/dynamic.ts";
+import { sharedNamespace } from "../addon/namespace.ts";
+import { Scope } from "../addon/scope.ts";
+import { KeelsonError } from "../base/errors.ts";
 import { GUARD } from "./guards.ts";
 import { rosterOf } from "./roster.ts";
 import { operatorSchema } from "./schema.ts";
@@ -44,7 +44,7 @@ export class OperatorNamespace extends pulumi.ComponentResource {
     const scope = new Scope(this, { name: `namespace/${namespace}`, key: `namespace ${namespace}`, spec });
     const roster = rosterOf(cluster);
     const goal = scope
-      .inspect((look) => roster.groupGoal(look, scope.owner, namespace))
+      .inspect((preflight) => roster.groupGoal(preflight, scope.owner, namespace))
       .then((found) => {
         this.#closed = true;
         return found ?? roster.groupGoal(undefined, scope.owner, namespace);

@@ -1,14 +1,13 @@
 import * as pulumi from "@pulumi/pulumi";
-import { KeelsonResource } from "../common/dynamic.ts";
-import { parseArgs } from "../common/parse.ts";
-import { Scope } from "../common/scope.ts";
-import { isDeferred } from "../common/secret.ts";
-import { someLeaf } from "../common/values.ts";
+import { KeelsonResource } from "../addon/dynamic.ts";
+import { type ManagedObject, managedObject } from "../addon/object.ts";
+import { Scope } from "../addon/scope.ts";
+import { isDeferred } from "../base/secrets.ts";
+import { someLeaf } from "../base/values.ts";
+import { parseArgs } from "../config/parse.ts";
 import type { Client } from "../kube/client.ts";
-import { type ManagedObject, managedObject } from "../kube/object.ts";
-import { holderId } from "../plan/holders.ts";
 import type { OperatorArgs } from "./args.ts";
-import { declareOperator } from "./departures.ts";
+import { declareOperator, operatorRecord } from "./departures.ts";
 import { CSV, type Csv, SUBSCRIPTION } from "./kinds.ts";
 import { OperatorNamespace } from "./namespace.ts";
 import { type Inspected, rosterOf } from "./roster.ts";
@@ -50,20 +49,13 @@ export class Operator extends pulumi.ComponentResource {
 
     const { group } = OperatorNamespace.of(scope, spec.namespace, spec.namespaceLabels);
     const place = { namespace: spec.namespace, package: wish.package };
-    const record = {
-      type: "operator",
-      addon: key,
-      keep: scope.keep,
-      deletesData: false,
-      allow: spec.allow,
-      ...place,
-    } as const;
-    scope.cluster.holders.set(holderId(record), record);
-    const found: Promise<Found> = scope.inspect(async (look) => {
-      const inspected = await roster.inspect(look, wish);
-      look.report(...inspected.findings);
-      await look.plan([await declareOperator(look, scope.owner, record, subscriptionName(wish))]);
-      return { ...inspected, client: look.client };
+    const record = operatorRecord({ addon: key, keep: scope.keep, allow: spec.allow, ...place });
+    scope.cluster.holders.set(record.id, record);
+    const found: Promise<Found> = scope.inspect(async (preflight) => {
+      const inspected = await roster.inspect(preflight, wish);
+      preflight.report(...inspected.findings);
+      await preflight.plan([await declareOperator(preflight, scope.owner, record, subscriptionName(wish))]);
+      return { ...inspected, client: preflight.client };
     });
     const owner = new KeelsonResource(scope, "olm", "Owner", identityOf(wish), place, { dependsOn: [group] });
     const intent = decide(scope, found, owner);
@@ -117,8 +109,8 @@ function subscribe(
   return managedObject(scope, manifest, {
     identity: identityOf(wish),
     kind: SUBSCRIPTION,
-    async locate(look) {
-      const subscriptions = await look.list(SUBSCRIPTION, { namespace });
+    async locate(preflight) {
+      const subscriptions = await preflight.list(SUBSCRIPTION, { namespace });
       return subscriptionsTo({ subscriptions }, wish.package, wish.owner)[0]?.metadata;
     },
     dependsOn: [owner],

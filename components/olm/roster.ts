@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { KeelsonError } from "../common/errors.ts";
-import { applyAllow, type Finding, formatFinding, notice, refusal, warning } from "../common/findings.ts";
-import { durationMs } from "../common/schema.ts";
+import { KeelsonError } from "../base/errors.ts";
+import { applyAllow, type Finding, formatFinding, notice, refusal, warning } from "../base/findings.ts";
+import { durationMs } from "../config/schema.ts";
 import { ApiError, type Client } from "../kube/client.ts";
 import { NAMESPACE, type Workload } from "../kube/kinds.ts";
 import { type Reader, refText } from "../kube/types.ts";

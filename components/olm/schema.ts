@@ -1,7 +1,7 @@
 import validVersion from "semver/functions/valid.js";
 import { z } from "zod";
-import { addonKeys, dnsLabel, duration, freeForm, labels, objectName, quotedText } from "../common/schema.ts";
-import { isMap } from "../common/values.ts";
+import { isMap } from "../base/values.ts";
+import { addonKeys, dnsLabel, duration, freeForm, labels, objectName, quotedText } from "../config/schema.ts";
 import { GUARD } from "./guards.ts";
 
 // Most keys stay optional, since a takeover must tell what is stated from what is merely a default.

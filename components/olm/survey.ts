@@ -1,7 +1,6 @@
-import type { Surveyed } from "../common/survey.ts";
-import type { Values } from "../common/values.ts";
-import { OWNER_ANNOTATION } from "../kube/ownership.ts";
-import { givenSecrets } from "../kube/secrets-annotation.ts";
+import { givenSecrets, OWNER_ANNOTATION } from "../addon/annotations.ts";
+import type { Surveyed } from "../addon/kind.ts";
+import type { Values } from "../base/values.ts";
 import { type Reader, refText } from "../kube/types.ts";
 import {
   CATALOG_SOURCE,
@@ -97,10 +96,13 @@ function surveyCatalog(source: CatalogSource): Surveyed {
   };
 }
 
-/** The catalogs and operators that are running. Dependencies that OLM added by itself are left to it. */
-export async function surveyOlm(read: Reader): Promise<Surveyed[]> {
-  const [sources, groups, subscriptions, csvs] = await Promise.all([
-    read.list(CATALOG_SOURCE),
+export async function surveyCatalogs(read: Reader): Promise<Surveyed[]> {
+  return (await read.list(CATALOG_SOURCE)).filter((each) => each.spec.image && !isPlatforms(each)).map(surveyCatalog);
+}
+
+/** Dependencies that OLM added by itself are left to it. */
+export async function surveyOperators(read: Reader): Promise<Surveyed[]> {
+  const [groups, subscriptions, csvs] = await Promise.all([
     read.list(OPERATOR_GROUP),
     read.list(SUBSCRIPTION),
     read.list(CSV),
@@ -112,7 +114,7 @@ export async function surveyOlm(read: Reader): Promise<Surveyed[]> {
     .filter((each) => each.spec && (!isGenerated(each) || each.metadata.annotations?.[OWNER_ANNOTATION]))
     .sort((a, b) => refText(a.metadata).localeCompare(refText(b.metadata)));
   const byPackage = Map.groupBy(listed, ({ spec }) => spec.name);
-  const operators = listed.map((subscription) => {
+  return listed.map((subscription) => {
     const { namespace = "" } = subscription.metadata;
     const { name } = subscription.spec;
     const scene = {
@@ -124,5 +126,4 @@ export async function surveyOlm(read: Reader): Promise<Surveyed[]> {
     };
     return surveyOperator(scene, subscription, byPackage.get(name)?.length === 1 ? name : `${name}-${namespace}`);
   });
-  return [...sources.filter((each) => each.spec.image && !isPlatforms(each)).map(surveyCatalog), ...operators];
 }

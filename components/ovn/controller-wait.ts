@@ -1,7 +1,7 @@
-import { counted } from "../common/words.ts";
-import { explainPods } from "../kube/explain.ts";
-import { defineTask } from "../kube/task.ts";
-import { acting, waiting } from "../kube/verdict.ts";
+import { counted } from "../base/words.ts";
+import { explainPods } from "../wait/explain.ts";
+import { defineTask } from "../wait/task.ts";
+import { acting, waiting } from "../wait/verdict.ts";
 import { readControllers } from "./controllers.ts";
 import { passesForNew } from "./handover-rules.ts";
 import { readOutdatedPods } from "./outdated.ts";

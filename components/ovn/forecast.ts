@@ -1,9 +1,9 @@
 // What the preview says of the controllers: what is pulled, which DaemonSets go, and how the nodes restart.
 
 import { isDeepStrictEqual } from "node:util";
-import { type Finding, notice, refusal, warning } from "../common/findings.ts";
-import { durationMs } from "../common/schema.ts";
-import { counted } from "../common/words.ts";
+import { type Finding, notice, refusal, warning } from "../base/findings.ts";
+import { counted } from "../base/words.ts";
+import { durationMs } from "../config/schema.ts";
 import { type Controller, controllerOf, controllerSetsOf, nodesOf, type Pod, type Workload } from "./controllers.ts";
 import { guarded, type Situation } from "./guards.ts";
 import { type Handover, obstacleText, planHandover } from "./handover-rules.ts";

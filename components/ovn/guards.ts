@@ -1,7 +1,7 @@
 // What is refused, or warned of, before anything changes.
 
-import { type Finding, refusal, warning } from "../common/findings.ts";
-import { counted } from "../common/words.ts";
+import { type Finding, refusal, warning } from "../base/findings.ts";
+import { counted } from "../base/words.ts";
 import type { Node } from "../kube/kinds.ts";
 import type { KubeObject } from "../kube/types.ts";
 import {

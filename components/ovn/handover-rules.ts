@@ -1,6 +1,6 @@
 // Every step follows from the cluster alone, so a run that is killed anywhere leaves the next one able to go on.
-import { counted } from "../common/words.ts";
-import { isPodReady } from "../kube/rollout.ts";
+import { counted } from "../base/words.ts";
+import { isPodReady } from "../wait/rollout.ts";
 import {
   type Controller,
   isLeaving,

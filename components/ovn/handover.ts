@@ -1,7 +1,7 @@
+import { inspectUnfinished } from "../helm/preflight/unfinished.ts";
 import { readRelease } from "../helm/records.ts";
-import { inspectUnfinished } from "../helm/unfinished.ts";
-import { defineTask } from "../kube/task.ts";
-import { acting, failed, ready, type Verdict, waiting } from "../kube/verdict.ts";
+import { defineTask } from "../wait/task.ts";
+import { acting, failed, ready, type Verdict, waiting } from "../wait/verdict.ts";
 import { CONTROLLER_POD, CONTROLLER_SET, type Controller, readControllers } from "./controllers.ts";
 import { type HandoverStep, nextStep, planHandover } from "./handover-rules.ts";
 import type { OvnSpec } from "./schema.ts";

@@ -1,4 +1,4 @@
-import { type Finding, warning } from "../common/findings.ts";
+import { type Finding, warning } from "../base/findings.ts";
 import { readDeployed } from "../helm/records.ts";
 import { DAEMON_SET, DEPLOYMENT, NODE, SECRET, STATEFUL_SET } from "../kube/kinds.ts";
 import type { Kind, KubeObject, Reader } from "../kube/types.ts";

@@ -1,14 +1,13 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
-import type { AddonArgs, GuardOf } from "../common/args.ts";
-import { KeelsonResource } from "../common/dynamic.ts";
-import { parseArgs } from "../common/parse.ts";
-import { durationMs } from "../common/schema.ts";
-import { Scope } from "../common/scope.ts";
-import type { ChartValuesArgs } from "../helm/args.ts";
+import { KeelsonResource } from "../addon/dynamic.ts";
+import { sharedNamespace } from "../addon/namespace.ts";
+import { Scope } from "../addon/scope.ts";
+import { parseArgs } from "../config/parse.ts";
+import { type AddonArgs, durationMs, type GuardOf } from "../config/schema.ts";
 import { installChart } from "../helm/install.ts";
-import type { ChartArgs } from "../helm/plan.ts";
-import { sharedNamespace } from "../kube/namespace.ts";
+import type { ChartArgs } from "../helm/preflight/release.ts";
+import type { ChartValuesArgs } from "../helm/schema.ts";
 import { type Controller, controllerSetsOf } from "./controllers.ts";
 import { readUpgradeReason } from "./inspect.ts";
 import { plannedControllers } from "./plan.ts";
@@ -73,7 +72,7 @@ export class Ovn extends pulumi.ComponentResource {
       { namespace, release, migration, controllers },
       { dependsOn: prePull(scope, spec, controllers) },
     );
-    const upgradeBecause = scope.inspect((look) => readUpgradeReason(look, spec));
+    const upgradeBecause = scope.inspect((preflight) => readUpgradeReason(preflight, spec));
     const { revision, version, ready } = installChart(scope, {
       ...chartArgs,
       dependsOn: [handover],

@@ -1,25 +1,27 @@
 // The controller's images, nodes and selector are read from the rendered chart, so that every value that shapes them counts.
 import * as pulumi from "@pulumi/pulumi";
-import { KeelsonError } from "../common/errors.ts";
-import { toInputs } from "../common/inputs.ts";
-import type { Scope } from "../common/scope.ts";
-import { isDeferred } from "../common/secret.ts";
-import { masked, mergeValues, someLeaf } from "../common/values.ts";
-import { withoutNulls } from "../helm/nulls.ts";
-import { type ChartArgs, isInstalledFrom, rendererFor, sourceOf } from "../helm/plan.ts";
+import type { Preflight } from "../addon/cluster.ts";
+import { toInputs } from "../addon/options.ts";
+import type { Scope } from "../addon/scope.ts";
+import { KeelsonError } from "../base/errors.ts";
+import { isDeferred } from "../base/secrets.ts";
+import { masked, mergeValues, someLeaf } from "../base/values.ts";
+import { withoutNulls } from "../helm/preflight/nulls.ts";
+import { type ChartArgs, isInstalledFrom, rendererFor, sourceOf } from "../helm/preflight/release.ts";
 import { type ChartObject, readRelease } from "../helm/records.ts";
-import type { Look } from "../kube/cluster.ts";
 import { type Controller, controllerOf, controllerSetsOf } from "./controllers.ts";
 import { inspectOvn } from "./inspect.ts";
 import { OVN_VALUES, type OvnSpec } from "./schema.ts";
 
 /** Helm's record has the objects of an unchanged release, which saves rendering the chart. */
-async function objectsOf(look: Look, scope: Scope, args: ChartArgs): Promise<ChartObject[]> {
+async function objectsOf(preflight: Preflight, scope: Scope, args: ChartArgs): Promise<ChartObject[]> {
   const source = sourceOf(args);
   const values = withoutNulls(mergeValues(OVN_VALUES, args.values));
-  const live = await readRelease(look, { namespace: args.namespace, name: args.release });
+  const live = await readRelease(preflight, { namespace: args.namespace, name: args.release });
   const objects =
-    live && isInstalledFrom(live, source, values) ? live.objects : await rendererFor(look, scope, args, source)(values);
+    live && isInstalledFrom(live, source, values)
+      ? live.objects
+      : await rendererFor(preflight, scope, args, source)(values);
   if (objects) return objects;
   throw new KeelsonError("What happens to the controllers cannot be told without the chart. Correct chart or values.");
 }
@@ -27,10 +29,10 @@ async function objectsOf(look: Look, scope: Scope, args: ChartArgs): Promise<Cha
 /** The controller DaemonSets that the chart will create, known once the guards have passed. */
 export function plannedControllers(scope: Scope, spec: OvnSpec, args: ChartArgs): pulumi.Output<Controller[]> {
   async function plan(known: ChartArgs): Promise<pulumi.Output<Controller[]>> {
-    const controllers = await scope.inspect(async (look) => {
-      const objects = await objectsOf(look, scope, known);
-      const findings = await inspectOvn(look, spec, objects);
-      look.report(...findings.map((finding) => ({ ...finding, message: masked(finding.message, args.values) })));
+    const controllers = await scope.inspect(async (preflight) => {
+      const objects = await objectsOf(preflight, scope, known);
+      const findings = await inspectOvn(preflight, spec, objects);
+      preflight.report(...findings.map((finding) => ({ ...finding, message: masked(finding.message, args.values) })));
       return controllerSetsOf(objects).map((set) => controllerOf(set, objects));
     });
     if (controllers === undefined) return pulumi.output(pulumi.unknown as Controller[]);

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { counted } from "../common/words.ts";
+import { counted } from "../base/words.ts";
 import type { Node } from "../kube/kinds.ts";
 import { type Controller, imagesOf, type LiveControllers, ownerOf, type Pod, type Workload } from "./controllers.ts";
 import { fitsNode, isNodeReady } from "./placement.ts";

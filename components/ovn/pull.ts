@@ -1,8 +1,8 @@
-import { explainWorkload } from "../kube/explain.ts";
 import { DAEMON_SET, NODE } from "../kube/kinds.ts";
-import { defineTask } from "../kube/task.ts";
 import type { Kind, KubeObject, Reader } from "../kube/types.ts";
-import { acting, failed, ready, type Verdict, waiting } from "../kube/verdict.ts";
+import { explainWorkload } from "../wait/explain.ts";
+import { defineTask } from "../wait/task.ts";
+import { acting, failed, ready, type Verdict, waiting } from "../wait/verdict.ts";
 import {
   CONTROLLER_POD,
   CONTROLLER_SET,

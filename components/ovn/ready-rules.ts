@@ -1,7 +1,7 @@
-import { counted } from "../common/words.ts";
-import { isPodReady, judgeRollout } from "../kube/rollout.ts";
+import { counted } from "../base/words.ts";
 import type { KubeObject } from "../kube/types.ts";
-import { failed, ready, type Verdict, waiting } from "../kube/verdict.ts";
+import { isPodReady, judgeRollout } from "../wait/rollout.ts";
+import { failed, ready, type Verdict, waiting } from "../wait/verdict.ts";
 import { isLeaving, type LiveControllers, nodesOf, ownerOf, type Pod, type Workload } from "./controllers.ts";
 import { selects } from "./placement.ts";
 import { listed } from "./wording.ts";

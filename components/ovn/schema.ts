@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { addonKeys, dnsLabel, duration, secretText } from "../common/schema.ts";
-import type { Values } from "../common/values.ts";
+import type { Values } from "../base/values.ts";
+import { addonKeys, dnsLabel, duration, secretText } from "../config/schema.ts";
 import { type DefaultChart, HELM_GUARDS, optionalChart, releaseName, valuesKeys } from "../helm/schema.ts";
 
 const OVN_GUARDS = ["downgrade", "second-ovn", "placement", "node-not-ready"] as const;

@@ -1,4 +1,4 @@
-import { durationMs } from "../common/schema.ts";
+import { durationMs } from "../config/schema.ts";
 import { knownHosts } from "./known-hosts.ts";
 import { type PrePullSpec, SSH_DEFAULTS } from "./schema.ts";
 

@@ -2,11 +2,11 @@ import { createRequire } from "node:module";
 import { homedir } from "node:os";
 import type * as command from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
-import { KeelsonError, messageOf } from "../common/errors.ts";
-import { readText } from "../common/files.ts";
-import { refusal } from "../common/findings.ts";
-import type { Scope } from "../common/scope.ts";
-import { revealed } from "../common/values.ts";
+import type { Scope } from "../addon/scope.ts";
+import { KeelsonError, messageOf } from "../base/errors.ts";
+import { refusal } from "../base/findings.ts";
+import { revealed } from "../base/values.ts";
+import { readText } from "../config/files.ts";
 import type { Controller } from "./controllers.ts";
 import { type OvnSpec, SSH_DEFAULTS } from "./schema.ts";
 import { type Login, loginsOf, pullCommand, unknownHostsFault } from "./ssh-rules.ts";
@@ -20,7 +20,7 @@ function verifiedLogins(scope: Scope, { prePull }: OvnSpec): ReturnType<typeof l
     if (fault !== undefined) throw new KeelsonError(fault);
     return logins;
   } catch (error) {
-    void scope.inspect(async (look) => look.report(refusal(`prePull.knownHostsFile: ${messageOf(error)}`)));
+    void scope.inspect(async (preflight) => preflight.report(refusal(`prePull.knownHostsFile: ${messageOf(error)}`)));
     return { hosts: [] };
   }
 }

@@ -1,7 +1,7 @@
-import type { Surveyed } from "../common/survey.ts";
+import type { Surveyed } from "../addon/kind.ts";
 import { type LiveRelease, listReleases } from "../helm/records.ts";
+import { valuesToKeep } from "../helm/rules/takeover.ts";
 import { releaseHealth } from "../helm/survey.ts";
-import { valuesToKeep } from "../helm/takeover.ts";
 import type { Reader } from "../kube/types.ts";
 import { controllerSetsOf, readControllers } from "./controllers.ts";
 import { readOutdatedPods } from "./outdated.ts";
@@ -32,10 +32,9 @@ export async function surveyOvn(read: Reader): Promise<Surveyed[]> {
       health: await healthOf(read, live),
       version,
       release: { namespace, name },
-      notes: [
+      chartNote:
         `Helm does not record where the OVN chart came from. Unless it is the one at ${OVN_CHART.repo}, ` +
-          "set chart.path or chart.repo: a patched copy of the same version restarts the controllers.",
-      ],
+        "set chart.path or chart.repo: a patched copy of the same version restarts the controllers.",
     },
   ];
 }

@@ -1,4 +1,4 @@
-import { some } from "../common/words.ts";
+import { some } from "../base/words.ts";
 import type { KubeObject } from "../kube/types.ts";
 
 /** The first few names in natural order, and how many more there are. */

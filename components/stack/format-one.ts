@@ -1,16 +1,35 @@
 // In state format 1 Pulumi's provider deletes a manifest's objects, whatever they hold and whoever holds them.
 // One green `pulumi up` ends that. These guards cover the runs before it.
-import { KeelsonError } from "../common/errors.ts";
-import { some } from "../common/words.ts";
+
+import { ADDON_ANNOTATION, OWNER_ANNOTATION } from "../addon/annotations.ts";
+import { listDataHolders } from "../addon/plan/data.ts";
+import type { Declaration, ObjectPlan } from "../addon/plan/plan.ts";
+import { type StoredResource, tasksOf } from "../addon/state.ts";
+import { KeelsonError } from "../base/errors.ts";
+import { valueAt } from "../base/values.ts";
+import { some } from "../base/words.ts";
 import type { Client } from "../kube/client.ts";
 import { resolveRefs } from "../kube/lookup.ts";
-import { ADDON_ANNOTATION, OWNER_ANNOTATION } from "../kube/ownership.ts";
 import { Snapshot } from "../kube/snapshot.ts";
-import { type KubeObject, objectId, refText } from "../kube/types.ts";
-import { listedMarks } from "../manifests/prune.ts";
-import { listDataHolders } from "../plan/data.ts";
-import type { Declaration, ObjectPlan } from "../plan/plan.ts";
-import type { UnguardedObject } from "../plan/state.ts";
+import { type KubeObject, type ObjectRef, objectId, refText } from "../kube/types.ts";
+import { listedOwnership } from "../manifests/tasks/inventory.ts";
+
+/** An object of state format 1, which Pulumi's provider would delete without a look. */
+export interface UnguardedObject {
+  urn: string;
+  ref: ObjectRef;
+}
+
+/** Those that the last run retained are left out: they can leave the state unharmed. */
+export function unguardedObjectsIn(resources: StoredResource[]): UnguardedObject[] {
+  const retained = new Set(tasksOf(resources, "stack:RemovalGuard").flatMap(({ outputs }) => outputs.retained));
+  return resources.flatMap(({ urn, outputs }) => {
+    if (!/::keelson:index:(Manifests|Catalog)\$kubernetes:/.test(urn) || retained.has(urn)) return [];
+    if (valueAt(outputs, ["__inputs", "metadata", "annotations", ADDON_ANNOTATION])) return [];
+    const { apiVersion, kind, metadata } = outputs as Pick<ObjectRef, "apiVersion" | "kind"> & { metadata: ObjectRef };
+    return [{ urn, ref: { apiVersion, kind, name: metadata.name, namespace: metadata.namespace } }];
+  });
+}
 
 const HOLDER = "the stack's manifests";
 
@@ -20,7 +39,7 @@ export function declareUnguarded(owner: string, objects: UnguardedObject[], keep
     holder: { id: HOLDER, addon: "keelson:manifests", route: "prune", keep, deletesData: false, nameless: true },
     before: objects.map(({ ref }) => ref),
     after: [],
-    readMarks: listedMarks(owner, undefined),
+    readOwnership: listedOwnership(owner, undefined),
   };
 }
 

@@ -1,49 +1,44 @@
 // The resources that stand between a stack and its deletions.
 import { getVersion } from "@pulumi/kubernetes/utilities.js";
 import * as pulumi from "@pulumi/pulumi";
-import { DynamicResource } from "../common/dynamic.ts";
-import { refusal } from "../common/findings.ts";
-import type { Cluster, Look } from "../kube/cluster.ts";
-import type { HolderRecord } from "../plan/holders.ts";
-import { nameOf, tasksOf, type UnguardedObject, unguardedObjectsIn } from "../plan/state.ts";
-import { declareUnguarded, findRetained } from "./format-one.ts";
+import type { Cluster, Preflight } from "../addon/cluster.ts";
+import { DynamicResource } from "../addon/dynamic.ts";
+import type { HolderRecord } from "../addon/plan/holders.ts";
+import { nameOf, tasksOf } from "../addon/state.ts";
+import { refusal } from "../base/findings.ts";
+import { declareUnguarded, findRetained, type UnguardedObject, unguardedObjectsIn } from "./format-one.ts";
 import type { ClusterIdentity } from "./identity.ts";
-import type { Stack } from "./load.ts";
-import { declareRemoval, GUARD_TIMEOUT_MS, judgeRemovals } from "./removals.ts";
+import { declareRemoval, GUARD_TIMEOUT_MS, holderTypes, judgeRemovals } from "./removals.ts";
 
 /** A file that was cut short looks just like one that asks for nothing. */
-function checkEmptied(look: Look, leaving: HolderRecord[], unguarded: UnguardedObject[]): void {
+function checkEmptied(preflight: Preflight, leaving: HolderRecord[], unguarded: UnguardedObject[]): void {
   const config = Object.keys(pulumi.runtime.allConfig()).filter((key) => !key.startsWith("pulumi:"));
   if (config.length > 0 || leaving.length + unguarded.length === 0) return;
   const cure =
     "Restore the stack file. To remove everything on purpose, run `pulumi destroy`, or state it with `keelson:releases: {}` under config.";
-  look.report(refusal(`The stack has no config at all, so this run would remove every add-on. ${cure}`));
+  preflight.report(refusal(`The stack has no config at all, so this run would remove every add-on. ${cure}`));
 }
 
-async function inspectRemovals(look: Look, cluster: Cluster, stack: Stack) {
+async function inspectRemovals(preflight: Preflight, cluster: Cluster, keptWhileDisabled: string[]) {
   const { owner, state } = cluster;
-  const former = [...(await cluster.formerHolders)];
-  const leaving = former
-    .filter(([id]) => !cluster.holders.has(id))
-    .map(([, record]) =>
-      stack.keptWhileDisabled.includes(record.addon) && !record.keep
-        ? { ...record, keep: true, keptLate: true }
-        : record,
-    );
+  const former = (await holderTypes()).map(async (type) => type.storedIn(await state));
+  const isKeptNow = ({ addon, keep }: HolderRecord): boolean => !keep && keptWhileDisabled.includes(addon);
+  const leaving = (await Promise.all(former))
+    .flat()
+    .filter(({ id }) => !cluster.holders.has(id))
+    .map((record) => (isKeptNow(record) ? { ...record, keep: true, keptWhileDisabled: true } : record));
   const unguarded = unguardedObjectsIn(await state);
-  checkEmptied(look, leaving, unguarded);
+  checkEmptied(preflight, leaving, unguarded);
   const waits = [...tasksOf(await state, "manifests:Ready"), ...tasksOf(await state, "olm:CatalogWait")];
-  const keepsUnguarded = waits.some(({ outputs }) => stack.keptWhileDisabled.includes(String(outputs.label)));
-  const plan = await look.plan([
-    ...(await Promise.all(leaving.map((record) => declareRemoval(look, owner, record)))),
+  const keepsUnguarded = waits.some(({ outputs }) => keptWhileDisabled.includes(String(outputs.label)));
+  const plan = await preflight.plan([
+    ...(await Promise.all(leaving.map((record) => declareRemoval(preflight, owner, record)))),
     declareUnguarded(owner, unguarded, keepsUnguarded),
   ]);
-  const packages = stack.addons.flatMap(({ section, name, spec }) =>
-    section === "operators" ? (spec.package ?? name) : [],
-  );
-  const { findings, orders } = await judgeRemovals(look, leaving, { owner, plan, packages });
-  for (const { key, finding } of findings) look.reportFor(key, finding);
-  return { orders, retained: await findRetained(look.client, plan, unguarded) };
+  const staying = [...cluster.holders.keys()];
+  const { findings, planned } = await judgeRemovals(preflight, leaving, { owner, plan, staying });
+  for (const { key, finding } of findings) preflight.reportFor(key, finding);
+  return { planned, retained: await findRetained(preflight.client, plan, unguarded) };
 }
 
 class RetainedObject extends pulumi.CustomResource {}
@@ -67,14 +62,16 @@ function retain(cluster: Cluster, objects: UnguardedObject[]): pulumi.Resource[]
 }
 
 interface Guarded {
-  stack: Stack;
+  keptWhileDisabled: string[];
   identity: ClusterIdentity;
   components: pulumi.Resource[];
 }
 
 /** `pulumi destroy` runs no program and deletes in reverse order, so its check must depend on everything. */
-export function guardRemovals(cluster: Cluster, { stack, identity, components }: Guarded): void {
-  const found = cluster.inspect({ key: "keelson", allow: [] }, (look) => inspectRemovals(look, cluster, stack));
+export function guardRemovals(cluster: Cluster, { keptWhileDisabled, identity, components }: Guarded): void {
+  const found = cluster.inspect({ key: "keelson", allow: [] }, (preflight) =>
+    inspectRemovals(preflight, cluster, keptWhileDisabled),
+  );
   const common = { connection: cluster.connection, clusterId: identity.id, owner: cluster.owner };
   const inputs = {
     ...common,
@@ -83,8 +80,8 @@ export function guardRemovals(cluster: Cluster, { stack, identity, components }:
     wait: true,
     allow: [],
     retained: found.then((seen) => seen?.retained.map(({ urn }) => urn) ?? []),
-    orders: found.then((seen) =>
-      seen && seen.orders.keep.length + seen.orders.unguarded.length > 0 ? seen.orders : undefined,
+    planned: found.then((seen) =>
+      seen && seen.planned.keep.length + seen.planned.unguarded.length > 0 ? seen.planned : undefined,
     ),
   };
   const everything = Promise.all([identity.confirmed, found]).then(([first, seen]) => [

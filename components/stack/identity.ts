@@ -1,7 +1,7 @@
 import type * as pulumi from "@pulumi/pulumi";
-import { DynamicResource } from "../common/dynamic.ts";
-import { KeelsonError } from "../common/errors.ts";
-import { peek } from "../kube/connection.ts";
+import { peek } from "../addon/connection.ts";
+import { DynamicResource } from "../addon/dynamic.ts";
+import { KeelsonError } from "../base/errors.ts";
 import { type Identified, identify, wrongCluster } from "../kube/identity.ts";
 import type { Connection } from "../kube/types.ts";
 

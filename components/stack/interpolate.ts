@@ -1,8 +1,8 @@
-import { below, ConfigError, type Fault, type Sourced } from "../common/faults.ts";
-import { suggest } from "../common/faults-suggest.ts";
-import { SecretText } from "../common/secret.ts";
-import { isMap, type Path, settingsOf, type Values, valueAt } from "../common/values.ts";
-import { LIMITS } from "../common/yaml-syntax.ts";
+import { SecretText } from "../base/secrets.ts";
+import { isMap, type Path, settingsOf, type Values, valueAt } from "../base/values.ts";
+import { below, ConfigError, type Fault, type Sourced } from "../config/faults.ts";
+import { suggest } from "../config/suggest.ts";
+import { LIMITS } from "../config/yaml/syntax.ts";
 import { prefixed } from "./schema.ts";
 
 /** Dollars, the table and the name. Anything else, such as a shell's ${HOME}, is plain text. */

@@ -1,19 +1,21 @@
 import { z } from "zod";
-import { below, ConfigError, collecting, type Fault, keyText, layered, type Sourced } from "../common/faults.ts";
-import { closest } from "../common/faults-suggest.ts";
-import { inlineFiles } from "../common/files-inline.ts";
-import { ciphertextIn, ENCRYPTED } from "../common/files-sops.ts";
-import { parseSourced } from "../common/parse.ts";
-import { addonKeys, addonName } from "../common/schema.ts";
-import { fromSettings, isMap, mergeValues, type Path, type Values, valueAt } from "../common/values.ts";
-import { olmSchema } from "../olm/schema.ts";
+import { fromSettings, isMap, mergeValues, type Path, type Values, valueAt } from "../base/values.ts";
+import { below, ConfigError, collecting, type Fault, keyText, layered, type Sourced } from "../config/faults.ts";
+import { inlineFiles } from "../config/inline-files.ts";
+import { parseSourced } from "../config/parse.ts";
+import { addonKeys, addonName } from "../config/schema.ts";
+import { ciphertextIn, ENCRYPTED } from "../config/sops.ts";
+import { closest } from "../config/suggest.ts";
+import { releaseSchema } from "../helm/schema.ts";
+import { manifestsSchema } from "../manifests/schema.ts";
 import { checkClaims } from "./claims.ts";
 import { layersOf } from "./extends.ts";
 import { Interpolator } from "./interpolate.ts";
+import { isSingle, KINDS, kindOf } from "./kinds.ts";
 import { checkLocalCharts } from "./local-charts.ts";
 import { type Blame, checkDependencies, keptWhileDisabled, type Listed, listing, ordered } from "./order.ts";
 import { concealed, knownSettings, settingName } from "./raw.ts";
-import { ADDON_SCHEMAS, type Addon, isSingle, pathOf, prefixed, SECTIONS, STACK_KEYS, type Stack } from "./schema.ts";
+import { type Addon, pathOf, prefixed, STACK_KEYS, type Stack } from "./schema.ts";
 import { unsetKeys, withoutUnset } from "./unset.ts";
 
 export { rawFromPulumi } from "./raw.ts";
@@ -32,7 +34,7 @@ const addonMap = z.record(addonName, z.unknown(), {
   error: ({ code }) => (code === "invalid_type" ? "must be a map from add-on names to their settings" : undefined),
 });
 
-const manifest = ADDON_SCHEMAS.manifests.shape.patches.unwrap().element;
+const manifest = manifestsSchema.shape.patches.unwrap().element;
 
 /** The settings after `extends`, and what it takes to read parts of them. */
 class Settings {
@@ -75,7 +77,7 @@ class Settings {
   /** An add-on's own keys, filled in as far as can be, without faults. Maps such as its values are left out. */
   unchecked(path: Path): Values {
     const source = this.at(path);
-    const light = ([key, item]: [string, unknown]): boolean => !isMap(item) && key !== "objects" && key !== "patches";
+    const light = ([, item]: [string, unknown]): boolean => ![item].flat().some(isMap);
     const value = isMap(source.value) ? Object.fromEntries(Object.entries(source.value).filter(light)) : source.value;
     const filled = new Interpolator(this.merged, []).fill({ ...source, value }, () => []).value;
     const keys = Object.entries(isMap(filled) ? filled : {});
@@ -140,17 +142,14 @@ class Settings {
 }
 
 function entriesOf(settings: Settings): Pick<Addon, "section" | "name">[] {
-  const entries = SECTIONS.flatMap((section) => {
+  const entries = KINDS.flatMap(({ section }) => {
     const source = settings.at([section]);
     if (source.value === undefined) return [];
     if (!isSingle(section)) settings.parse(addonMap, source, [section]);
     const names = isSingle(section) ? [section] : Object.keys(isMap(source.value) ? source.value : {});
     return names.sort().map((name) => ({ section, name }));
   });
-  const owners = new Map<string, string>([
-    ["cni", "cni"],
-    ["ovn", "ovn"],
-  ]);
+  const owners = new Map(KINDS.filter(({ single }) => single).map(({ section }) => [section, section]));
   return entries.filter(({ section, name }) => {
     const owner = owners.get(name) ?? section;
     owners.set(name, owner);
@@ -160,11 +159,11 @@ function entriesOf(settings: Settings): Pick<Addon, "section" | "name">[] {
   });
 }
 
-const removalKeys = z.object({ onRemove: addonKeys([]).onRemove, manage: ADDON_SCHEMAS.releases.shape.manage });
+const removalKeys = z.object({ onRemove: addonKeys([]).onRemove, manage: releaseSchema.shape.manage });
 const keeperKeys = z.object({ dependsOn: addonKeys([]).dependsOn });
 
 /** Of a disabled add-on, only the keys that decide what stays on the cluster are checked. */
-function readDisabled(settings: Settings, entry: Pick<Addon, "section" | "name">, olm: Values): Listed {
+function readDisabled(settings: Settings, entry: Pick<Addon, "section" | "name">, defaults: Values): Listed {
   const path = pathOf(entry);
   const keys = settings.unchecked(path);
   const check = (schema: z.ZodObject): void => {
@@ -173,7 +172,7 @@ function readDisabled(settings: Settings, entry: Pick<Addon, "section" | "name">
     const value = Object.fromEntries(Object.entries(stated).filter(([key]) => Object.hasOwn(schema.shape, key)));
     settings.read(schema, path, { ...source, value });
   };
-  const listed = listing(entry, { ...olm, ...keys, enabled: false });
+  const listed = listing(entry, { ...defaults, ...keys, enabled: false });
   check(removalKeys);
   if (listed.kept) check(keeperKeys);
   if (listed.kept && keys.onRemove === "delete")
@@ -186,23 +185,23 @@ function readDisabled(settings: Settings, entry: Pick<Addon, "section" | "name">
 function readAddon(
   settings: Settings,
   entry: Pick<Addon, "section" | "name">,
-  olm: Values,
+  defaults: Values,
 ): { listed: Listed; addon?: Addon; stated?: unknown } {
   const path = pathOf(entry);
-  if (settings.unchecked(path).enabled === false) return { listed: readDisabled(settings, entry, olm) };
+  if (settings.unchecked(path).enabled === false) return { listed: readDisabled(settings, entry, defaults) };
   const source = settings.filled(path);
-  const keys = withoutUnset(ADDON_SCHEMAS[entry.section], source.value);
-  const listed = listing(entry, { ...olm, ...(isMap(keys) && keys) });
+  const keys = withoutUnset(kindOf(entry).schema, source.value);
+  const listed = listing(entry, { ...defaults, ...(isMap(keys) && keys) });
   if (source.value === null) {
     settings.blame(path, "is empty; give its settings, or enabled: false to leave it out");
     return { listed };
   }
-  const schema = ADDON_SCHEMAS[entry.section];
+  const schema = kindOf(entry).schema;
   // Before the files are read in, which makes new maps.
   settings.checkEmptied(schema, source, (inner) => prefixed([...path, ...inner]));
   const inlined = settings.withFiles(source, path);
   const spec = settings.parse(schema, inlined, path);
-  const addon = spec && ({ ...entry, spec: entry.section === "operators" ? { ...olm, ...spec } : spec } as Addon);
+  const addon = spec && { ...entry, spec: { ...defaults, ...spec } };
   return { listed, stated: keys, ...(addon && { addon }) };
 }
 
@@ -221,8 +220,11 @@ export function resolveStack(raw: Values, options: LoadOptions): Resolved {
     if (value !== undefined && !isMap(value)) settings.blame([key], "must be a map from names to values");
   }
   const clusterId = settings.read(STACK_KEYS.clusterId, ["clusterId"]);
-  const olm = settings.read(olmSchema, ["olm"]);
-  const read = entriesOf(settings).map((entry) => readAddon(settings, entry, olm ?? {}));
+  const shared = KINDS.flatMap(({ defaults }) => defaults ?? []);
+  const inherited = Object.fromEntries(shared.map(({ key, schema }) => [key, settings.read(schema, [key])]));
+  const read = entriesOf(settings).map((entry) =>
+    readAddon(settings, entry, inherited[kindOf(entry).defaults?.key ?? ""] ?? {}),
+  );
   const listed = read.map((each) => each.listed);
   const sound = read.flatMap(({ addon }) => addon ?? []);
   checkDependencies(listed, settings.blame);
@@ -235,7 +237,7 @@ export function resolveStack(raw: Values, options: LoadOptions): Resolved {
     .map((each) => ({ path: pathOf(each.listed), value: each.stated }));
   return {
     stack: { ...(clusterId !== undefined && { clusterId }), addons, keptWhileDisabled: keptWhileDisabled(listed) },
-    settings: mergeValues({ clusterId, olm }, fromSettings(stated)),
+    settings: mergeValues({ clusterId, ...inherited }, fromSettings(stated)),
     sharedFiles: settings.sharedFiles,
   };
 }

@@ -1,18 +1,17 @@
 import { existsSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { missingPath } from "../common/files.ts";
-import { valueAt } from "../common/values.ts";
+import { valueAt } from "../base/values.ts";
+import { missingPath } from "../config/files.ts";
+import { kindOf } from "./kinds.ts";
 import type { Blame } from "./order.ts";
 import { type Addon, pathOf } from "./schema.ts";
 
-const PATH_KEYS = ["chart", "crdChart"].flatMap((chart) => [
-  [chart, "path"],
-  [chart, "caFile"],
-]);
-
 export function checkLocalCharts(addons: Addon[], directory: string, blame: Blame): void {
   for (const addon of addons) {
-    for (const key of PATH_KEYS) {
+    for (const key of kindOf(addon).chartKeys.flatMap((chart) => [
+      [chart, "path"],
+      [chart, "caFile"],
+    ])) {
       const file = valueAt(addon.spec, key);
       if (typeof file !== "string") continue;
       const path = resolve(directory, file);

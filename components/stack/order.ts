@@ -1,8 +1,9 @@
-import { suggest } from "../common/faults-suggest.ts";
-import { addonName } from "../common/schema.ts";
-import type { Path, Values } from "../common/values.ts";
-import { LAYOUTS } from "../olm/schema.ts";
-import { type Addon, isSingle, PREFIX, pathOf } from "./schema.ts";
+import type { Capability } from "../addon/kind.ts";
+import type { Path, Values } from "../base/values.ts";
+import { addonName } from "../config/schema.ts";
+import { suggest } from "../config/suggest.ts";
+import { kindOf } from "./kinds.ts";
+import { type Addon, PREFIX, pathOf } from "./schema.ts";
 
 /** Takes a fault at a path of the settings. */
 export type Blame = (path: Path, message: string) => void;
@@ -13,25 +14,22 @@ export interface Listed extends Pick<Addon, "section" | "name"> {
   dependsOn: string[];
   /** Whether its own keys say that it stays on the cluster when it leaves the stack. */
   kept: boolean;
-  /** For a catalog, the CatalogSource that it is. For an operator, the one that it installs from. */
-  catalog?: { name?: string | undefined; namespace?: string | undefined } | undefined;
-}
-
-function catalogOf({ section, name }: Pick<Addon, "section" | "name">, keys: Values): Listed["catalog"] {
-  const text = (key: string): string | undefined => (typeof keys[key] === "string" && keys[key]) || undefined;
-  if (section === "catalogs") return { name: text("name") ?? name, namespace: text("namespace") };
-  return section === "operators" ? { name: text("catalog"), namespace: text("catalogNamespace") } : undefined;
+  provides: Capability[];
+  needs: Capability[];
 }
 
 /** What the order needs to know of an add-on, from `keys` that may not have been checked. */
 export function listing(entry: Pick<Addon, "section" | "name">, keys: Values): Listed {
-  const { dependsOn: needs, onRemove, manage } = keys;
-  const enabled = keys.enabled !== false;
-  const dependsOn = Array.isArray(needs) && needs.every((need) => addonName.safeParse(need).success) ? needs : [];
-  // A disabled CNI or OVN that says nothing goes as if it were not listed: by what the last run knew of it.
-  const byDefault = enabled && isSingle(entry.section) && onRemove !== "delete";
-  const kept = onRemove === "keep" || byDefault || (entry.section === "releases" && manage === "bootstrap");
-  return { ...entry, enabled, dependsOn, kept, catalog: catalogOf(entry, keys) };
+  const { keptByDefault, provides, needs } = kindOf(entry);
+  const named = keys.dependsOn;
+  return {
+    ...entry,
+    enabled: keys.enabled !== false,
+    dependsOn: Array.isArray(named) && named.every((name) => addonName.safeParse(name).success) ? named : [],
+    kept: keys.onRemove === "keep" || (keptByDefault?.(keys) ?? false),
+    provides: provides?.(entry.name, keys) ?? [],
+    needs: needs?.(keys) ?? [],
+  };
 }
 
 type Edges = Map<string, string[]>;
@@ -50,13 +48,14 @@ export function checkDependencies(listed: Listed[], blame: Blame): void {
   }
 }
 
-function catalogsFor({ section, catalog: wanted }: Listed, listed: Listed[]): string[] {
-  if (section !== "operators" || !wanted) return [];
-  const names: unknown[] = wanted.name === undefined ? LAYOUTS.map((layout) => layout.catalog) : [wanted.name];
-  return listed
-    .filter((each) => each.section === "catalogs" && names.includes(each.catalog?.name))
-    .filter(({ catalog }) => !catalog?.namespace || !wanted.namespace || catalog.namespace === wanted.namespace)
-    .map(({ name }) => name);
+/** The capability by which `addon` waits for `other` without being told to. */
+function sharedCapability(addon: Listed, other: Listed): Capability | undefined {
+  return addon.needs.find((need) =>
+    other.provides.some(
+      ({ type, name, namespace }) =>
+        type === need.type && name === need.name && (!namespace || !need.namespace || namespace === need.namespace),
+    ),
+  );
 }
 
 /** `roots` and all that they depend on. */
@@ -68,10 +67,12 @@ function reach(edges: Edges, roots: string[]): Set<string> {
 
 function edgesOf(listed: Listed[]): Edges {
   const edges: Edges = new Map(listed.map(({ name, dependsOn }) => [name, [...dependsOn]]));
-  for (const addon of listed) edges.get(addon.name)?.push(...catalogsFor(addon, listed));
-  if (listed.some(({ section }) => section === "cni")) {
-    const beforeNetwork = reach(edges, ["cni"]);
-    for (const [name, needs] of edges) if (!beforeNetwork.has(name)) needs.push("cni");
+  const providers = listed.filter(({ provides }) => provides.length > 0);
+  for (const addon of listed)
+    edges.get(addon.name)?.push(...providers.filter((other) => sharedCapability(addon, other)).map(({ name }) => name));
+  for (const first of listed.filter((addon) => kindOf(addon).first)) {
+    const earlier = reach(edges, [first.name]);
+    for (const [name, needs] of edges) if (!earlier.has(name)) needs.push(first.name);
   }
   return new Map([...edges].map(([name, needs]) => [name, [...new Set(needs)].filter((need) => edges.has(need))]));
 }
@@ -95,12 +96,14 @@ function sorted(edges: Edges, onCycle: (cycle: string[]) => void): string[] {
 }
 
 function blameCycle(cycle: string[], listed: Listed[], blame: Blame): void {
-  const links = cycle.slice(0, -1).map((name, step) => {
-    const addon = listed.find((each) => each.name === name) as Listed;
-    return { addon, index: addon.dependsOn.indexOf(cycle[step + 1] ?? "") };
+  const members = cycle.map((name) => listed.find((each) => each.name === name) as Listed);
+  const links = members.slice(1).map((next, step) => {
+    const addon = members[step] as Listed;
+    return { addon, index: addon.dependsOn.indexOf(next.name), capability: sharedCapability(addon, next) };
   });
   const { addon, index } = links.find((link) => link.index >= 0) as (typeof links)[number];
-  const implied = links.some((link) => link.index < 0) ? " (an operator waits for its catalog)" : "";
+  const unstated = links.find((link) => link.index < 0);
+  const implied = unstated ? ` (${unstated.addon.name} waits for its ${unstated.capability?.type})` : "";
   const message = `goes round in a cycle: ${cycle.join(" -> ")}${implied}. Remove one of these dependencies`;
   blame([...pathOf(addon), "dependsOn", index], message);
 }

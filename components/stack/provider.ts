@@ -1,8 +1,8 @@
 import type * as k8s from "@pulumi/kubernetes";
 import { Provider } from "@pulumi/kubernetes/provider.js";
 import * as pulumi from "@pulumi/pulumi";
-import { KeelsonError } from "../common/errors.ts";
-import { OWN_PROVIDER } from "../kube/cluster.ts";
+import { OWN_PROVIDER } from "../addon/cluster.ts";
+import { KeelsonError } from "../base/errors.ts";
 import { isInline, kubeconfigForProvider } from "../kube/kubeconfig.ts";
 import type { Connection } from "../kube/types.ts";
 

@@ -1,13 +1,13 @@
-import { KeelsonError } from "../common/errors.ts";
+import type { HolderRecord } from "../addon/plan/holders.ts";
+import { KeelsonError } from "../base/errors.ts";
 import { type Client, connect } from "../kube/client.ts";
 import { assertCluster, type Identified, wrongCluster } from "../kube/identity.ts";
-import { defineTask } from "../kube/task.ts";
 import type { Connection } from "../kube/types.ts";
-import { ready } from "../kube/verdict.ts";
-import { waitFor } from "../kube/wait.ts";
-import type { HolderRecord } from "../plan/holders.ts";
+import { waitFor } from "../wait/loop.ts";
+import { defineTask } from "../wait/task.ts";
+import { ready } from "../wait/verdict.ts";
 import { checkFormatOneDestroy } from "./format-one.ts";
-import { carryOut, GUARD_TIMEOUT_MS, judgeDestroy, type RemovalOrders } from "./removals.ts";
+import { type BeforeDeletion, carryOut, GUARD_TIMEOUT_MS, judgeDestroy } from "./removals.ts";
 
 interface IdentityInputs {
   found: Identified;
@@ -28,8 +28,8 @@ export const Identity = {
 };
 
 /** Comes after every add-on, and so just before Pulumi's deletions. `retained` is read by the next run. */
-export const RemovalGuard = defineTask<{ retained: string[]; orders?: RemovalOrders }>({
-  judge: async ({ owner, orders }, { client }) => (orders ? carryOut(client, owner, orders) : ready()),
+export const RemovalGuard = defineTask<{ retained: string[]; planned?: BeforeDeletion }>({
+  judge: async ({ owner, planned }, { client }) => (planned ? carryOut(client, owner, planned) : ready()),
 });
 
 interface GuardInputs {
@@ -41,9 +41,9 @@ interface GuardInputs {
 }
 
 async function checkDestroy(client: Client, owner: string, holders: HolderRecord[]): Promise<void> {
-  const { refusals, orders } = await judgeDestroy(client, owner, holders);
+  const { refusals, planned } = await judgeDestroy(client, owner, holders);
   if (refusals.length > 0) throw new KeelsonError([...refusals, "Keelson deleted nothing."].join("\n"));
-  const judge = () => carryOut(client, owner, orders);
+  const judge = () => carryOut(client, owner, planned);
   await waitFor({ client, label: "destroy", timeoutMs: GUARD_TIMEOUT_MS, report: console.log, judge });
 }
 

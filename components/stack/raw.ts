@@ -1,9 +1,10 @@
-import type { Fault, Sourced } from "../common/faults.ts";
-import { closest, suggest } from "../common/faults-suggest.ts";
-import { SecretText } from "../common/secret.ts";
-import { isMap, mapLeaves, type Path, parseJson, type Values } from "../common/values.ts";
-import { INEXACT_INTEGER, mayBeRounded } from "../common/yaml-scalars.ts";
-import { isSingle, PREFIX, prefixed, SECTIONS, STACK_KEYS } from "./schema.ts";
+import { SecretText } from "../base/secrets.ts";
+import { isMap, mapLeaves, type Path, parseJson, type Values } from "../base/values.ts";
+import type { Fault, Sourced } from "../config/faults.ts";
+import { closest, suggest } from "../config/suggest.ts";
+import { INEXACT_INTEGER, mayBeRounded } from "../config/yaml/scalars.ts";
+import { isSection, isSingle, kindOf } from "./kinds.ts";
+import { PREFIX, prefixed, STACK_KEYS } from "./schema.ts";
 
 const KEYS = Object.keys(STACK_KEYS);
 
@@ -70,18 +71,16 @@ export function knownSettings(layer: Sourced<Values>, faults: Fault[]): Sourced<
   return { ...layer, value };
 }
 
-const FREE_FORM = new Set(["values", "config", "podConfig"]);
-const WITH_LOGIN = new Set(["chart", "crdChart", "prePull"]);
 const CREDENTIALS = new Set(["username", "password", "privateKey"]);
 const IDENTITY = new Set(["apiVersion", "kind", "metadata.name", "metadata.namespace"]);
 
 function mayBeSecret([key = "", ...below]: Path): boolean {
   if (key === "vars") return true;
-  if (!SECTIONS.some((section) => section === key)) return false;
-  const [setting, , ...inObject] = isSingle(String(key)) ? below : below.slice(1);
-  if (setting === "objects" || setting === "patches") return !IDENTITY.has(inObject.join("."));
-  if (WITH_LOGIN.has(String(setting))) return CREDENTIALS.has(String(below.at(-1)));
-  return FREE_FORM.has(String(setting));
+  if (!isSection(key)) return false;
+  const { single, freeFormKeys, objectKeys = [] } = kindOf({ section: key });
+  const [setting, , ...inObject] = (single ? below : below.slice(1)).map(String);
+  if (objectKeys.includes(setting ?? "")) return !IDENTITY.has(inObject.join("."));
+  return freeFormKeys.includes(setting ?? "") || CREDENTIALS.has(String(below.at(-1)));
 }
 
 /** Pulumi tells which keys hold a secret, but not which of their values it is. So all that can be secret become so. */

@@ -1,88 +1,77 @@
 // Judges the holders that leave the stack, for a run that removes some and for `destroy` alike.
-import { applyAllow, formatFinding, notice } from "../common/findings.ts";
-import { declareRelease, releaseHolder } from "../helm/ownership.ts";
-import { RECORD, readRelease, recordName } from "../helm/records.ts";
-import { keepInRecord, whyLeftInstalled } from "../helm/uninstall.ts";
+
+import { KEEP_ANNOTATION } from "../addon/annotations.ts";
+import { planObjects } from "../addon/plan/fates.ts";
+import { type AddonFinding, describePlan } from "../addon/plan/findings.ts";
+import type { HolderRecord, HolderType, Removal } from "../addon/plan/holders.ts";
+import { type Declaration, ObjectPlan, readHolding } from "../addon/plan/plan.ts";
+import { KeelsonError } from "../base/errors.ts";
+import { applyAllow, formatFinding, notice } from "../base/findings.ts";
 import type { Client } from "../kube/client.ts";
 import { annotate, readObject } from "../kube/lookup.ts";
-import { KEEP_ANNOTATION } from "../kube/ownership.ts";
 import { Snapshot } from "../kube/snapshot.ts";
 import type { ObjectRef } from "../kube/types.ts";
-import { acting, firstUnready, ready, type Verdict } from "../kube/verdict.ts";
 import type { View } from "../kube/view.ts";
-import { declareObjects } from "../manifests/prune.ts";
-import { declareOperator, inspectDeparture } from "../olm/departures.ts";
-import { planObjects } from "../plan/fates.ts";
-import { type AddonFinding, describePlan } from "../plan/findings.ts";
-import { type HolderRecord, holderId, type ReleaseRecord } from "../plan/holders.ts";
-import { type Declaration, ObjectPlan, readHolding } from "../plan/plan.ts";
+import { acting, firstUnready, ready, type Verdict } from "../wait/verdict.ts";
 
 /** What must be done after a run's last change, and before its first deletion. */
-export interface RemovalOrders {
+export interface BeforeDeletion {
   keep: { ref: ObjectRef; reason: string }[];
-  unguarded: ReleaseRecord[];
+  unguarded: HolderRecord[];
 }
 
 export interface Removals {
   findings: AddonFinding[];
-  orders: RemovalOrders;
+  planned: BeforeDeletion;
 }
 
 export const GUARD_TIMEOUT_MS = 120_000;
-const KEPT_LATE = "it has enabled: false and onRemove: keep";
+const DISABLED = "it has enabled: false and onRemove: keep";
+
+/** The kinds bring their schemas along, which the providers' process loads only for a removal. */
+export async function holderTypes(): Promise<HolderType[]> {
+  const { KINDS } = await import("./kinds.ts");
+  return [...new Set(await Promise.all(KINDS.map((kind) => kind.holder())))];
+}
+
+async function typeOf({ type, id }: HolderRecord): Promise<HolderType> {
+  const found = (await holderTypes()).find((each) => each.type === type);
+  if (!found) throw new KeelsonError(`This Keelson cannot judge ${id}. The state was written by a newer one: upgrade.`);
+  return found;
+}
 
 export async function declareRemoval(read: View, owner: string, record: HolderRecord): Promise<Declaration> {
-  if (record.type === "objects") return declareObjects(owner, record, []);
-  if (record.type === "operator") return declareOperator(read, owner, record);
-  const keep = record.keep || (await whyLeftInstalled(read, record.release, owner)) !== undefined;
-  const live = await readRelease(read, record.release);
-  return declareRelease(owner, releaseHolder({ ...record, keep }, "uninstall"), live, []);
+  return (await typeOf(record)).declareRemoval(read, owner, record);
 }
 
-interface Leaving {
-  owner: string;
-  plan: ObjectPlan;
-  /** The packages of the operators that stay. */
-  packages: string[];
+async function judgeRemoval(read: View, record: HolderRecord, removal: Removal) {
+  const { inspectRemoval, keepers } = await typeOf(record);
+  const findings = (await inspectRemoval?.(read, record, removal)) ?? [];
+  if (!record.keptWhileDisabled) return { findings, refs: [] };
+  const kept = removal.plan.droppedBy(record.id).filter(({ fate }) => fate === "kept");
+  return {
+    findings: [...findings, notice("keep", `All of ${record.id} stays in the cluster: ${DISABLED}.`)],
+    refs: (await keepers?.(read, record)) ?? kept.map(({ ref }) => ref),
+  };
 }
 
-async function keptWhole(read: View, record: HolderRecord, { owner, plan }: Leaving) {
-  if (record.type !== "release") {
-    const rows = record.keptLate ? plan.droppedBy(holderId(record)).filter(({ fate }) => fate === "kept") : [];
-    return { reason: record.keptLate ? KEPT_LATE : undefined, refs: rows.map(({ ref }) => ref) };
-  }
-  const live = await readRelease(read, record.release);
-  if (!live || !record.keptLate)
-    return { reason: record.keep ? undefined : await whyLeftInstalled(read, record.release, owner), refs: [] };
-  const name = recordName(live.name, live.revision);
-  return { reason: KEPT_LATE, refs: [{ apiVersion: "v1", kind: RECORD.kind, namespace: live.namespace, name }] };
-}
-
-export async function judgeRemovals(read: View, records: HolderRecord[], leaving: Leaving): Promise<Removals> {
-  const { owner, plan, packages } = leaving;
+export async function judgeRemovals(read: View, records: HolderRecord[], removal: Removal): Promise<Removals> {
   const judged = await Promise.all(
-    records.map(async (record) => {
-      const { reason, refs } = await keptWhole(read, record, leaving);
-      const findings = [
-        ...(reason ? [notice("keep", `All of ${holderId(record)} stays in the cluster: ${reason}.`)] : []),
-        ...(record.type === "operator"
-          ? await inspectDeparture(read, owner, { record, plan, moves: packages.includes(record.package) })
-          : []),
-      ];
-      return {
-        findings: findings.map((finding) => ({ key: record.addon, finding })),
-        keep: refs.map((ref) => ({ ref, reason: KEPT_LATE })),
-      };
-    }),
+    records.map(async (record) => ({ key: record.addon, ...(await judgeRemoval(read, record, removal)) })),
   );
-  // An upgrade comes before these orders, and has its own.
-  const needed = plan.rows.filter((row) => row.needed && row.before?.route !== "upgrade");
-  const keep = [...needed.map(({ ref, reason = "" }) => ({ ref, reason })), ...judged.flatMap((each) => each.keep)];
-  const unguarded = records.filter((record) => record.type === "release").filter((record) => record.unguarded);
-  return { findings: judged.flatMap((each) => each.findings), orders: { keep, unguarded } };
+  // An upgrade comes before these annotations, and makes its own.
+  const needed = removal.plan.rows.filter((row) => row.needed && row.before?.route !== "upgrade");
+  const keep = [
+    ...needed.map(({ ref, reason = "" }) => ({ ref, reason })),
+    ...judged.flatMap(({ refs }) => refs.map((ref) => ({ ref, reason: DISABLED }))),
+  ];
+  return {
+    findings: judged.flatMap(({ key, findings }) => findings.map((finding) => ({ key, finding }))),
+    planned: { keep, unguarded: records.filter((record) => record.unguarded) },
+  };
 }
 
-export function carryOut(client: Client, owner: string, { keep, unguarded }: RemovalOrders): Promise<Verdict> {
+export function carryOut(client: Client, owner: string, { keep, unguarded }: BeforeDeletion): Promise<Verdict> {
   const read = new Snapshot(client);
   async function annotateKept(): Promise<Verdict> {
     const found = await Promise.all(
@@ -96,26 +85,24 @@ export function carryOut(client: Client, owner: string, { keep, unguarded }: Rem
       Promise.all(due.map(({ live, reason }) => annotate(client, live, { [KEEP_ANNOTATION]: reason }))),
     );
   }
-  const guards = unguarded.map((record) => async () => {
-    const live = await readRelease(read, record.release);
-    const { holder } = await declareRemoval(read, owner, record);
-    return live ? keepInRecord(client, owner, holder, live) : ready();
-  });
+  const guards = unguarded.map(
+    (record) => async () => (await typeOf(record)).guard?.(client, owner, record) ?? ready(),
+  );
   return firstUnready(annotateKept, ...guards);
 }
 
-/** The refusals as they print, and the orders, for the removal of everything. */
+/** The refusals as they print, and what to do first, for the removal of everything. */
 export async function judgeDestroy(
   client: Client,
   owner: string,
   records: HolderRecord[],
-): Promise<{ refusals: string[]; orders: RemovalOrders }> {
+): Promise<{ refusals: string[]; planned: BeforeDeletion }> {
   const read = new Snapshot(client);
   const holdings = records.map(async (record) => readHolding(read, await declareRemoval(read, owner, record)));
   const plan = new ObjectPlan(planObjects(await Promise.all(holdings), []));
-  const { findings, orders } = await judgeRemovals(read, records, { owner, plan, packages: [] });
+  const { findings, planned } = await judgeRemovals(read, records, { owner, plan, staying: [] });
   const refusals = [...describePlan(plan.rows), ...findings]
     .filter(({ finding }) => finding.level === "refuse")
     .map(({ key, finding }) => formatFinding(key, applyAllow(finding, [])));
-  return { refusals, orders };
+  return { refusals, planned };
 }

@@ -1,30 +1,16 @@
 import { z } from "zod";
-import { cniSchema } from "../cni/schema.ts";
-import { addonName, freeForm } from "../common/schema.ts";
-import type { Path } from "../common/values.ts";
-import { releaseSchema } from "../helm/schema.ts";
-import { manifestsSchema } from "../manifests/schema.ts";
-import { catalogSchema, olmSchema, operatorSchema } from "../olm/schema.ts";
-import { ovnSchema } from "../ovn/schema.ts";
+import type { AddonKind } from "../addon/kind.ts";
+import type { Path, Values } from "../base/values.ts";
+import { type AddonSpec, addonName, freeForm } from "../config/schema.ts";
+import { isSingle, KINDS } from "./kinds.ts";
 
 export const PREFIX = "keelson:";
 
-export const ADDON_SCHEMAS = {
-  cni: cniSchema,
-  ovn: ovnSchema,
-  catalogs: catalogSchema,
-  operators: operatorSchema,
-  releases: releaseSchema,
-  manifests: manifestsSchema,
-};
-
-export type Section = keyof typeof ADDON_SCHEMAS;
-
-export const SECTIONS = Object.keys(ADDON_SCHEMAS) as Section[];
-
-export type Addon = {
-  [Each in Section]: { section: Each; name: string; spec: z.output<(typeof ADDON_SCHEMAS)[Each]> };
-}[Section];
+export interface Addon {
+  section: string;
+  name: string;
+  spec: AddonSpec & Values;
+}
 
 export interface Stack {
   clusterId?: string;
@@ -34,13 +20,8 @@ export interface Stack {
   keptWhileDisabled: string[];
 }
 
-/** Whether a section is one add-on, which bears the section's name, rather than a map of them. */
-export function isSingle(section: string): section is "cni" | "ovn" {
-  return section === "cni" || section === "ovn";
-}
-
 /** Where an add-on stands in the settings. */
-export function pathOf({ section, name }: { section: Section; name: string }): Path {
+export function pathOf({ section, name }: Pick<Addon, "section" | "name">): Path {
   return isSingle(section) ? [section] : [section, name];
 }
 
@@ -49,17 +30,14 @@ export function prefixed([key, ...rest]: Path): Path {
   return [`${PREFIX}${key}`, ...rest];
 }
 
-const named = <Schema extends z.ZodType>(schema: Schema) => z.record(addonName, schema);
+function keysOf({ section, description, single, schema, defaults }: AddonKind): [string, z.ZodType][] {
+  const own: [string, z.ZodType] = [section, (single ? schema : z.record(addonName, schema)).describe(description)];
+  return defaults ? [[defaults.key, defaults.schema], own] : [own];
+}
 
 /** A stack's keys, without their prefix. */
 export const STACK_KEYS = {
-  cni: cniSchema.describe("The pod network. Every other add-on waits for it, except those that it depends on."),
-  ovn: ovnSchema.describe("OVN, OpenStack's software-defined network. It runs beside the pod network."),
-  olm: olmSchema.describe("Defaults for every operator."),
-  catalogs: named(catalogSchema).describe("OLM catalogs, by add-on name."),
-  operators: named(operatorSchema).describe("Operators that OLM installs, by add-on name."),
-  releases: named(releaseSchema).describe("Helm releases, by add-on name."),
-  manifests: named(manifestsSchema).describe("Kubernetes objects and patches, by add-on name."),
+  ...Object.fromEntries(KINDS.flatMap(keysOf)),
   extends: z
     .array(z.string().min(1))
     .describe("Files of shared settings, relative to the project. Later files win, and the stack wins over all."),

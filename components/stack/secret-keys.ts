@@ -1,5 +1,5 @@
-import { KeelsonError } from "../common/errors.ts";
-import { parseJson } from "../common/values.ts";
+import { KeelsonError } from "../base/errors.ts";
+import { parseJson } from "../base/values.ts";
 
 /** The config keys that hold a secret. The SDK has no public way to ask; this variable is how Pulumi tells it. */
 export function secretConfigKeys(env: NodeJS.ProcessEnv = process.env): string[] {

@@ -1,20 +1,20 @@
-import type { Fault, Sourced } from "../common/faults.ts";
-import { closest, suggest } from "../common/faults-suggest.ts";
-import { isMap, type Path, type Values } from "../common/values.ts";
+import { isMap, type Path, type Values } from "../base/values.ts";
+import type { Fault, Sourced } from "../config/faults.ts";
+import { closest, suggest } from "../config/suggest.ts";
+import { isSection, isSingle, KINDS } from "./kinds.ts";
 import { settingName } from "./raw.ts";
-import { ADDON_SCHEMAS, isSingle, PREFIX, SECTIONS, type Section, STACK_KEYS } from "./schema.ts";
+import { PREFIX, STACK_KEYS } from "./schema.ts";
 
 // Pulumi passes over what is indented wrongly, and an add-on that the program does not get is removed.
 
 const TOP_KEYS = ["config", "environment", "secretsprovider", "encryptionsalt", "encryptedkey"];
 const KEYS = Object.keys(STACK_KEYS);
-const ADDON_KEYS = new Set(Object.values(ADDON_SCHEMAS).flatMap((schema) => Object.keys(schema.shape)));
+const ADDON_KEYS = new Set(KINDS.flatMap(({ schema }) => Object.keys(schema.shape)));
 const KEY_LINE = new RegExp(`^\\s*["']?(${PREFIX}(?:${KEYS.join("|")}))["']?:(\\s|$)`, "m");
 
 export const ON_PURPOSE =
   "To remove an add-on on purpose, delete its lines or set enabled: false; to remove them all, run pulumi destroy";
 
-const isSection = (name: unknown): name is Section => SECTIONS.some((section) => section === name);
 const isOurs = (key: string): boolean => KEYS.includes(settingName(key.trim())?.replace(/^.*:/, "") ?? "");
 
 /** A map that has an add-on's keys, and no others. */
@@ -125,7 +125,7 @@ export function slipsIn(document: Sourced<Values>, project: string, { strict = f
 }
 
 /** The sections that are written with nothing after them, by their keys as written. */
-export function emptySections(document: Sourced<Values>, project: string): { key: string; section: Section }[] {
+export function emptySections(document: Sourced<Values>, project: string): { key: string; section: string }[] {
   return Object.entries(isMap(document.value.config) ? document.value.config : {}).flatMap(([key, value]) => {
     const section = settingName(key.includes(":") ? key : `${project}:${key}`);
     return isSection(section) && (value === null || value === "") ? [{ key, section }] : [];

@@ -1,13 +1,12 @@
 import { existsSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
-import { ConfigError, type Place, type Sourced, unsourced } from "../common/faults.ts";
-import { onlyMaps, readText } from "../common/files.ts";
-import { unencrypted } from "../common/files-sops.ts";
-import type { Values } from "../common/values.ts";
-import { readDocuments } from "../common/yaml.ts";
-import { stackDialect } from "../common/yaml-scalars.ts";
-import { PREFIX } from "./schema.ts";
-import { emptySections, ON_PURPOSE, slipsIn } from "./slips.ts";
+import type { Values } from "../base/values.ts";
+import { ConfigError, type Sourced, unsourced } from "../config/faults.ts";
+import { onlyMaps, readText } from "../config/files.ts";
+import { unencrypted } from "../config/sops.ts";
+import { readDocuments } from "../config/yaml/documents.ts";
+import { stackDialect } from "../config/yaml/scalars.ts";
+import { ON_PURPOSE, slipsIn } from "./slips.ts";
 
 /** In the order in which Pulumi looks for a project's file. */
 const EXTENSIONS = [".json", ".yaml", ".yml"];
@@ -28,22 +27,13 @@ function projectFrom(directory: string): { root: string; extension: string } | u
   return dirname(directory) === directory ? undefined : projectFrom(dirname(directory));
 }
 
-/** A section, such as `keelson:releases`, that is written with nothing after it. */
-export interface EmptySection {
-  key: string;
-  place: Place | undefined;
-}
-
 /**
  * Reads the stack's file, of which Pulumi hands over only a part, and throws a ConfigError if settings stand where they
  * would not be read, or are encrypted with SOPS. `stack` may be qualified, as in `org/project/dev`.
- *
- * An empty section is returned, not refused: it is also what is left when its last add-on was removed long ago, and
- * only the state can tell.
  */
-export function refuseStrayKeys(directory: string, stack: string): EmptySection[] {
+export function refuseStrayKeys(directory: string, stack: string): void {
   const project = projectFrom(resolve(directory));
-  if (!project) return [];
+  if (!project) return;
   const { root, extension } = project;
   // Lenient, since what Pulumi accepts in other people's keys is not Keelson's to refuse.
   const read = (file: string): Sourced<Values> =>
@@ -55,13 +45,9 @@ export function refuseStrayKeys(directory: string, stack: string): EmptySection[
     `Pulumi.${stack.split("/").at(-1)}`,
   );
   const file = [extension, ...EXTENSIONS].map((each) => base + each).find((each) => existsSync(each));
-  if (file === undefined) return [];
+  if (file === undefined) return;
   const document = read(file);
   unencrypted([document]);
   const faults = slipsIn(document, String(name));
   if (faults.length > 0) throw new ConfigError(faults);
-  return emptySections(document, String(name)).map(({ key, section }) => ({
-    key: PREFIX + section,
-    place: document.locate(["config", key], "key")?.place,
-  }));
 }

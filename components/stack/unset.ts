@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { isMap, type Path, type Values } from "../common/values.ts";
+import { isMap, type Path, type Values } from "../base/values.ts";
 
 function unwrapped(schema: z.ZodType): z.ZodType {
   return "innerType" in schema.def ? unwrapped(schema.def.innerType as z.ZodType) : schema;

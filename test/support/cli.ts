@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { ConfigError, formatFault } from "../../components/common/faults.ts";
+import { ConfigError, formatFault } from "../../components/config/faults.ts";
 import { writeFiles } from "./project.ts";
 import { run } from "./run.ts";
 import { ROOT } from "./sandbox.ts";

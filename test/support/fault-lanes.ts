@@ -1,8 +1,8 @@
 // The work that the interruption tests cut short. A lane is one add-on in a namespace of its own: what it starts
 // from, what the stack asks of it, and what must hold once that is done.
 import assert from "node:assert/strict";
-import { OTHER_STACK } from "../../components/common/findings.ts";
-import { mergeValues } from "../../components/common/values.ts";
+import { OTHER_STACK } from "../../components/base/findings.ts";
+import { mergeValues } from "../../components/base/values.ts";
 import { operator } from "./catalog.ts";
 import { chartPath } from "./charts.ts";
 import { argoApplies, podUids } from "./cni.ts";

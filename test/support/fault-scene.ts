@@ -1,7 +1,7 @@
 import { Client } from "../../components/kube/client.ts";
 import { CONFIG_MAP } from "../../components/kube/kinds.ts";
-import { ready, waiting } from "../../components/kube/verdict.ts";
-import { waitFor } from "../../components/kube/wait.ts";
+import { waitFor } from "../../components/wait/loop.ts";
+import { ready, waiting } from "../../components/wait/verdict.ts";
 import { startProxy } from "./fault-proxy.ts";
 import { eventually } from "./sandbox.ts";
 

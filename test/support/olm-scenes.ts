@@ -1,5 +1,5 @@
 // OLM's objects as plain data, for the tests of the pure rules.
-import { OWNER_ANNOTATION } from "../../components/kube/ownership.ts";
+import { OWNER_ANNOTATION } from "../../components/addon/annotations.ts";
 import { MARKS } from "../../components/olm/rules/marks.ts";
 
 export const OWNER = "keelson/test";

@@ -1,9 +1,9 @@
 // Takes operators through the same inspections and tasks as `pulumi up`, in the same order, but without Pulumi.
 import assert from "node:assert/strict";
-import { applyAllow, formatFinding } from "../../components/common/findings.ts";
-import { durationMs } from "../../components/common/schema.ts";
+import { OWNER_ANNOTATION } from "../../components/addon/annotations.ts";
+import { applyAllow, formatFinding } from "../../components/base/findings.ts";
+import { durationMs } from "../../components/config/schema.ts";
 import { connect } from "../../components/kube/client.ts";
-import { OWNER_ANNOTATION } from "../../components/kube/ownership.ts";
 import { Snapshot } from "../../components/kube/snapshot.ts";
 import { CsvWait, InstallPlan, OperatorGroup, Owner } from "../../components/olm/providers.ts";
 import { Roster } from "../../components/olm/roster.ts";

@@ -4,7 +4,7 @@ import { createRequire } from "node:module";
 import { test } from "node:test";
 import { z } from "zod";
 import { COMMANDS } from "../../cli/commands.ts";
-import { providerText } from "../../components/common/dynamic.ts";
+import { providerText } from "../../components/addon/dynamic.ts";
 import * as library from "../../components/index.ts";
 import { STACK_KEYS } from "../../components/stack/schema.ts";
 
@@ -32,7 +32,9 @@ async function offered() {
   for (const [name, { load }] of Object.entries(COMMANDS)) {
     lines.push(...Object.keys((await load()).command.options).map((flag) => `command ${name} --${flag}`));
   }
-  for (const file of readdirSync(COMPONENTS, { recursive: true }).filter((file) => /^\w+\/providers.ts$/.test(file))) {
+  for (const file of readdirSync(COMPONENTS, { recursive: true }).filter((file) =>
+    /^[^/]+\/providers.ts$/.test(file),
+  )) {
     lines.push(
       ...Object.keys(await import(new URL(file, COMPONENTS))).map((kind) => `provider ${file.split("/")[0]}:${kind}`),
     );

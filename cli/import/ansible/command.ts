@@ -1,4 +1,4 @@
-import { KeelsonError } from "../../../components/common/errors.ts";
+import { KeelsonError } from "../../../components/base/errors.ts";
 import { defineCommand, EXIT, JSON_OPTION, UsageError } from "../../command.ts";
 import { noteText, printImported } from "../output.ts";
 import { importAnsible } from "./convert.ts";

@@ -1,5 +1,5 @@
-import { ConfigError, collecting, type Fault } from "../../../components/common/faults.ts";
-import { mergeValues } from "../../../components/common/values.ts";
+import { mergeValues } from "../../../components/base/values.ts";
+import { ConfigError, collecting, type Fault } from "../../../components/config/faults.ts";
 import type { Imported, Note } from "../output.ts";
 import { readAnsibleFile } from "./files.ts";
 import { definitionsIn, Found } from "./found.ts";

@@ -1,8 +1,8 @@
-import { collecting, type Fault, type Sourced } from "../../../components/common/faults.ts";
-import { readText } from "../../../components/common/files.ts";
-import { readDocuments } from "../../../components/common/yaml.ts";
-import { helmDialect } from "../../../components/common/yaml-scalars.ts";
-import type { Reading } from "../../../components/common/yaml-values.ts";
+import { collecting, type Fault, type Sourced } from "../../../components/config/faults.ts";
+import { readText } from "../../../components/config/files.ts";
+import { readDocuments } from "../../../components/config/yaml/documents.ts";
+import { helmDialect } from "../../../components/config/yaml/scalars.ts";
+import type { Reading } from "../../../components/config/yaml/values.ts";
 import type { Note } from "../output.ts";
 
 /** A scalar without quotes, as it was written: what 4.10 or yes means depends on where it goes. */

@@ -1,5 +1,5 @@
-import { keyText, type Place, type Sourced } from "../../../components/common/faults.ts";
-import { isMap, type Path, valueAt } from "../../../components/common/values.ts";
+import { isMap, type Path, valueAt } from "../../../components/base/values.ts";
+import { keyText, type Place, type Sourced } from "../../../components/config/faults.ts";
 
 /** A value somewhere in an Ansible file. */
 export class Found {

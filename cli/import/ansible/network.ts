@@ -1,4 +1,4 @@
-import { mergeValues, type Values } from "../../../components/common/values.ts";
+import { mergeValues, type Values } from "../../../components/base/values.ts";
 import type { Found } from "./found.ts";
 import type { Variables } from "./variables.ts";
 

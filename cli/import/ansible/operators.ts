@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { isMap, mergeValues, type Values } from "../../../components/common/values.ts";
+import { isMap, mergeValues, type Values } from "../../../components/base/values.ts";
 import { uniqueName } from "../names.ts";
 import type { Found } from "./found.ts";
 import type { Variables } from "./variables.ts";

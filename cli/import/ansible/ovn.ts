@@ -1,5 +1,5 @@
-import { valueText } from "../../../components/common/faults.ts";
-import { fromSettings, mergeValues, type Values } from "../../../components/common/values.ts";
+import { fromSettings, mergeValues, type Values } from "../../../components/base/values.ts";
+import { valueText } from "../../../components/config/faults.ts";
 import type { Variables } from "./variables.ts";
 
 const BACKEND = "atmosphere_network_backend";

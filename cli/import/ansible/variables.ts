@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import { placeText } from "../../../components/common/faults.ts";
-import { isMap } from "../../../components/common/values.ts";
-import { helmDialect } from "../../../components/common/yaml-scalars.ts";
+import { isMap } from "../../../components/base/values.ts";
+import { placeText } from "../../../components/config/faults.ts";
+import { helmDialect } from "../../../components/config/yaml/scalars.ts";
 import { literal, type Note } from "../output.ts";
 import { Plain, Sealed, VAULT, Verbatim } from "./files.ts";
 import type { Found } from "./found.ts";

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { readText } from "../../../components/common/files.ts";
-import { isMap, type Values, valueAt } from "../../../components/common/values.ts";
-import { parseDocuments } from "../../../components/common/yaml.ts";
+import { isMap, type Values, valueAt } from "../../../components/base/values.ts";
+import { readText } from "../../../components/config/files.ts";
+import { parseDocuments } from "../../../components/config/yaml/documents.ts";
 import { UsageError } from "../../command.ts";
 
 // Helm does not record where a chart came from, so the user tells, or the repositories that Helm knows here do.

@@ -1,15 +1,15 @@
 import { resolve } from "node:path";
-import { suggest } from "../../../components/common/faults-suggest.ts";
-import { mergeValues, type Values, valueAt } from "../../../components/common/values.ts";
+import { mergeValues, type Values, valueAt } from "../../../components/base/values.ts";
+import { suggest } from "../../../components/config/suggest.ts";
 import { connect } from "../../../components/kube/client.ts";
 import { identify } from "../../../components/kube/identity.ts";
-import { isInline, resolveTarget } from "../../../components/kube/kubeconfig.ts";
+import { isInline, resolveContext } from "../../../components/kube/kubeconfig.ts";
 import { Snapshot } from "../../../components/kube/snapshot.ts";
 import type { Connection } from "../../../components/kube/types.ts";
+import { kindOf } from "../../../components/stack/kinds.ts";
+import { CLUSTER_OPTIONS, chooseCluster } from "../../cluster.ts";
 import { defineCommand, EXIT, JSON_OPTION, UsageError } from "../../command.ts";
-import { distinct } from "../../running.ts";
-import { survey } from "../../survey.ts";
-import { TARGET_OPTIONS, targetOf } from "../../target.ts";
+import { distinct, survey } from "../../running.ts";
 import { printImported } from "../output.ts";
 import { knownRepositories, statedSources } from "./charts.ts";
 import { importSurveyed } from "./convert.ts";
@@ -18,7 +18,7 @@ import { withGivenSecrets } from "./secrets.ts";
 /** The context is always spelled out, so that the stack does not follow whichever is current. */
 function connectionSettings(connection: Connection): Values {
   const { kubeconfig = "", cluster } = connection;
-  const { context } = resolveTarget(connection);
+  const { context } = resolveContext(connection);
   const path = kubeconfig.startsWith("~/") ? kubeconfig : resolve(kubeconfig);
   return {
     "kubernetes:kubeconfig": kubeconfig === "" || isInline(kubeconfig) ? undefined : path,
@@ -32,7 +32,7 @@ export const command = defineCommand({
   description: `Prints the stack file for what runs on a cluster now. It only reads, and leaves out secrets and what looks like a credential.
 Taking the cluster over with that file changes nothing.`,
   options: {
-    ...TARGET_OPTIONS,
+    ...CLUSTER_OPTIONS,
     chart: {
       type: "string",
       multiple: true,
@@ -43,12 +43,12 @@ Taking the cluster over with that file changes nothing.`,
   },
   async run(flags, operands) {
     const stated = statedSources(flags.chart);
-    const { connection } = targetOf(flags, operands);
+    const { connection } = chooseCluster(flags, operands);
     await identify(connection);
     const read = new Snapshot(await connect(connection));
     const surveyed = await withGivenSecrets(read, await survey(read));
     const names = distinct(surveyed)
-      .filter(({ section }) => section !== "operators" && section !== "catalogs")
+      .filter((addon) => kindOf(addon).chartKeys.length > 0)
       .flatMap(({ name, config }) => [name, String(valueAt(config, ["chart", "name"]) ?? config.plugin ?? name)]);
     const stray = [...stated.keys()].find((name) => !names.includes(name));
     if (stray)

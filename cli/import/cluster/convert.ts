@@ -1,7 +1,9 @@
-import { keyText } from "../../../components/common/faults.ts";
-import type { Surveyed } from "../../../components/common/survey.ts";
-import { fromSettings, isMap, mapLeaves, type Path, type Values } from "../../../components/common/values.ts";
-import { credentialPaths } from "../../../components/helm/credentials.ts";
+import type { Surveyed } from "../../../components/addon/kind.ts";
+import { fromSettings, isMap, mapLeaves, type Path, type Values } from "../../../components/base/values.ts";
+import { keyText } from "../../../components/config/faults.ts";
+import { credentialPaths } from "../../../components/helm/rules/credentials.ts";
+import { requiredChart } from "../../../components/helm/schema.ts";
+import { kindOf } from "../../../components/stack/kinds.ts";
 import { mapEncrypted } from "../../../components/stack/raw.ts";
 import { pathOf, prefixed } from "../../../components/stack/schema.ts";
 import { distinct } from "../../running.ts";
@@ -20,29 +22,28 @@ interface Draft {
   notes: string[];
 }
 
-const FREE_FORM = ["values", "config", "podConfig"];
-
 /** A release whose chart cannot be found is switched off, so that the file can be used as it is. */
-function withChart({ section, name, config, notes = [] }: Surveyed, sources: ChartSources): Draft {
-  if (section === "operators" || section === "catalogs") return { config, notes };
+function withChart({ section, name, config, notes = [], chartNote }: Surveyed, sources: ChartSources): Draft {
+  const { chartKeys, schema } = kindOf({ section });
+  if (chartKeys.length === 0) return { config, notes };
   const chart = isMap(config.chart) ? config.chart : {};
-  const others = notes.filter((note) => !note.startsWith("Helm does not record"));
   const stated = sources.stated.get(name) ?? sources.stated.get(String(chart.name ?? config.plugin));
-  if (stated !== undefined) return { config: { ...config, chart: chartFrom(stated, chart) }, notes: others };
-  if (section !== "releases") return { config, notes };
+  if (stated !== undefined) return { config: { ...config, chart: chartFrom(stated, chart) }, notes };
+  if (schema.shape.chart !== requiredChart) return { config, notes: chartNote ? [...notes, chartNote] : notes };
   const [repo, ...rivals] = sources.repositoriesOf(String(chart.name));
   if (repo !== undefined && rivals.length === 0) {
     const note =
       "chart.repo is the one repository known to Helm here that offers the chart; see that it is the right one";
-    return { config: { ...config, chart: chartFrom(repo, chart) }, notes: [...others, note] };
+    return { config: { ...config, chart: chartFrom(repo, chart) }, notes: [...notes, note] };
   }
   const note = `is switched off, since Helm does not record where a chart came from. Set chart.repo or chart.path and remove enabled, or pass --chart ${name}=SOURCE`;
-  return { config: { enabled: false, ...config }, notes: [...others, note] };
+  return { config: { enabled: false, ...config }, notes: [...notes, note] };
 }
 
 function withoutCredentials(addon: Surveyed, { config, notes }: Draft, taken: Set<string>): Draft {
+  const { freeFormKeys } = kindOf(addon);
   const hidden = new Set(
-    FREE_FORM.flatMap((key) => credentialPaths(config[key]).map((path) => JSON.stringify([key, ...path]))),
+    freeFormKeys.flatMap((key) => credentialPaths(config[key]).map((path) => JSON.stringify([key, ...path]))),
   );
   const given = new Set<unknown>(addon.secrets?.texts.map(literal));
   const wasGiven = addon.secrets?.known
@@ -50,7 +51,7 @@ function withoutCredentials(addon: Surveyed, { config, notes }: Draft, taken: Se
     : "may have been given to Keelson as a secret";
   const added: string[] = [];
   const hide = (path: Path, why: string): string => {
-    const name = uniqueName([[addon.name, ...path.slice(1)].join("_").replace(/\W+/g, "_")], (wish) => taken.has(wish));
+    const name = uniqueName([[addon.name, ...path.slice(1)].join("_").replace(/\W+/g, "_")], (free) => taken.has(free));
     taken.add(name);
     added.push(
       `${keyText(path)} ${why} and is left out; run pulumi config set --secret --path keelson:secrets.${name}`,
@@ -59,7 +60,7 @@ function withoutCredentials(addon: Surveyed, { config, notes }: Draft, taken: Se
   };
   const masked = mapLeaves(config, (leaf, path) => {
     if (hidden.has(JSON.stringify(path))) return hide(path, "looks like a credential");
-    return FREE_FORM.includes(String(path[0])) && given.has(leaf) ? hide(path, wasGiven) : leaf;
+    return freeFormKeys.includes(String(path[0])) && given.has(leaf) ? hide(path, wasGiven) : leaf;
   }) as Values;
   if (addon.release && added.length > 0) {
     added.push(

@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
-import { KeelsonResource } from "../../common/dynamic.ts";
-import type { Scope } from "../../common/scope.ts";
-import { valueAt } from "../../common/values.ts";
+import { KeelsonResource } from "../../addon/dynamic.ts";
+import type { Scope } from "../../addon/scope.ts";
+import { valueAt } from "../../base/values.ts";
 import { installChart } from "../../helm/install.ts";
 import type { PluginParts } from "../plugin.ts";
 import type { CniSpec } from "../schema.ts";
@@ -27,7 +27,7 @@ export class Calico extends pulumi.ComponentResource {
     const task = (kind: string, inputs: object, opts: pulumi.CustomResourceOptions) =>
       new KeelsonResource(scope, "cni", kind, DEFAULT.name, inputs, opts);
 
-    const packed = scope.inspect((look) => inspectCalico(look, target));
+    const packed = scope.inspect((preflight) => inspectCalico(preflight, target));
     const crds = task("CalicoCrds", { packed }, { hideDiffs: ["packed"] });
     const { version, revision, release, ready } = installChart(scope, { ...target.args, dependsOn: [crds] });
     const teardown = task("CalicoTeardown", {}, { dependsOn: [release] });

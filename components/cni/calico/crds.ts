@@ -3,10 +3,10 @@
 
 import { createHash } from "node:crypto";
 import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
-import { counted } from "../../common/words.ts";
+import { counted } from "../../base/words.ts";
 import { CRD, type Crd } from "../../kube/kinds.ts";
-import { defineTask } from "../../kube/task.ts";
-import { acting, ready, waiting } from "../../kube/verdict.ts";
+import { defineTask } from "../../wait/task.ts";
+import { acting, ready, waiting } from "../../wait/verdict.ts";
 
 const DIGEST = "keelson/digest";
 const CRD_METADATA = { ...CRD, metadataOnly: true };

@@ -1,13 +1,13 @@
 import { existsSync } from "node:fs";
-import { KeelsonError, messageOf } from "../../common/errors.ts";
-import { refusal } from "../../common/findings.ts";
-import { revealed, valueAt } from "../../common/values.ts";
+import type { Preflight } from "../../addon/cluster.ts";
+import { KeelsonError, messageOf } from "../../base/errors.ts";
+import { refusal } from "../../base/findings.ts";
+import { revealed, valueAt } from "../../base/values.ts";
+import { asKeys } from "../../config/yaml/print.ts";
 import { type LiveRelease, readRelease } from "../../helm/records.ts";
 import { renderChart } from "../../helm/render.ts";
 import type { ChartSpec } from "../../helm/schema.ts";
-import type { Look } from "../../kube/cluster.ts";
 import type { Crd } from "../../kube/kinds.ts";
-import { asKeys } from "../as-keys.ts";
 import { fixedPools } from "../change-rules.ts";
 import { inspectNetwork } from "../inspect.ts";
 import { readKubeadmSubnet } from "../observe.ts";
@@ -41,12 +41,17 @@ async function readCrds(target: Target): Promise<Crd[]> {
   );
 }
 
-function inspectAdoption(look: Look, target: Target, live: LiveCalico, release: LiveRelease | undefined): void {
+function inspectAdoption(
+  preflight: Preflight,
+  target: Target,
+  live: LiveCalico,
+  release: LiveRelease | undefined,
+): void {
   if (live.installation === undefined) return;
   const values = effectiveValues(target, {});
   // Where the release already has these pools, a difference is a hand edit, and is put right.
   const edited = release && unmet(valueAt(values, CALICO_POOLS), valueAt(release.values, CALICO_POOLS)).length === 0;
-  if (!edited) look.report(...changedByDefaults(target.spec, live.listed));
+  if (!edited) preflight.report(...changedByDefaults(target.spec, live.listed));
   const added = absentComponents(live, target.source.version).filter(
     ({ valuesKey }) =>
       valueAt(target.args.values, [valuesKey, "enabled"]) === undefined &&
@@ -55,29 +60,29 @@ function inspectAdoption(look: Look, target: Target, live: LiveCalico, release: 
   if (release || added.length === 0) return;
   const keys = Object.fromEntries(added.map(({ valuesKey }) => [valuesKey, { enabled: false }]));
   const message = "By default the chart adds components that this Calico runs without. To keep it so, add:";
-  look.report(refusal(message + asKeys({ values: keys }), "adopt-changes"));
+  preflight.report(refusal(message + asKeys({ values: keys }), "adopt-changes"));
 }
 
 /** Gives the packed CRDs. */
-export async function inspectCalico(look: Look, target: Target): Promise<string> {
+export async function inspectCalico(preflight: Preflight, target: Target): Promise<string> {
   const [release, live, crds] = await Promise.all([
-    readRelease(look, target.release),
-    readCalico(look),
+    readRelease(preflight, target.release),
+    readCalico(preflight),
     readCrds(target),
   ]);
   const wanted = revealed(calicoPools(target.spec) ?? []);
   const plan = calicoPlan(revealed(target.args.values.installation), wanted);
   const livePlan = live.inUse.length > 0 ? calicoPlan(live.installation?.spec, live.inUse) : undefined;
-  const known = areKnown(look, CALICO_POOLS.join("."), valueAt(target.spec.values, CALICO_POOLS));
-  if (livePlan && known) look.report(...fixedPools("Calico's", livePlan.pools, plan.pools, () => "blockSize"));
+  const known = areKnown(preflight, CALICO_POOLS.join("."), valueAt(target.spec.values, CALICO_POOLS));
+  if (livePlan && known) preflight.report(...fixedPools("Calico's", livePlan.pools, plan.pools, () => "blockSize"));
   if (!livePlan && live.foreign.length === 0)
-    look.report(...outsideKubeadmSubnet(plan.pools, await readKubeadmSubnet(look, "podSubnet")));
-  inspectAdoption(look, target, live, release);
+    preflight.report(...outsideKubeadmSubnet(plan.pools, await readKubeadmSubnet(preflight, "podSubnet")));
+  inspectAdoption(preflight, target, live, release);
 
   const taken = live.foreign.flatMap(({ metadata, spec = {} }) =>
     poolsOf([spec]).map(({ range }) => ({ range, what: `IPPool ${metadata.name},` })),
   );
   const runningVersion = live.installation?.status?.calicoVersion;
-  await inspectNetwork(look, target, { plan, livePlan, release, runningVersion, agents: CALICO_AGENT, taken });
+  await inspectNetwork(preflight, target, { plan, livePlan, release, runningVersion, agents: CALICO_AGENT, taken });
   return packCrds(crds);
 }

@@ -1,6 +1,6 @@
 // Whether the live Installation holds what the config states, and the patch that makes it so.
 import { isDeepStrictEqual } from "node:util";
-import { isMap, type Values, valueAt } from "../../common/values.ts";
+import { isMap, type Values, valueAt } from "../../base/values.ts";
 import { CALICO_POOLS } from "../typed-keys.ts";
 import { sameRange } from "./pools.ts";
 

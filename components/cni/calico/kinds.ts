@@ -1,4 +1,4 @@
-import type { Values } from "../../common/values.ts";
+import type { Values } from "../../base/values.ts";
 import type { Condition, Kind, KubeObject } from "../../kube/types.ts";
 
 export interface TigeraObject extends KubeObject {

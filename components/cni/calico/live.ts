@@ -1,7 +1,7 @@
 import parse from "semver/functions/parse.js";
-import { isMap, type Values, valueAt } from "../../common/values.ts";
+import { isMap, type Values, valueAt } from "../../base/values.ts";
 import { hasLabels, type Reader } from "../../kube/types.ts";
-import { type Verdict, waiting } from "../../kube/verdict.ts";
+import { type Verdict, waiting } from "../../wait/verdict.ts";
 import { CALICO_POOLS } from "../typed-keys.ts";
 import { COMPONENTS, DEFAULT, INSTALLATION, IP_POOL, TIGERA_STATUS, type TigeraObject } from "./kinds.ts";
 import { sameRange } from "./pools.ts";

@@ -1,11 +1,11 @@
 // Calico's IP pools: as the config states them, and as the cluster has them.
 
 import { isDeepStrictEqual } from "node:util";
-import { type Finding, refusal } from "../../common/findings.ts";
-import { fromSettings, mergeValues, revealed, type Values, valueAt } from "../../common/values.ts";
-import { some } from "../../common/words.ts";
+import { type Finding, refusal } from "../../base/findings.ts";
+import { fromSettings, mergeValues, revealed, type Values, valueAt } from "../../base/values.ts";
+import { some } from "../../base/words.ts";
+import { asKeys } from "../../config/yaml/print.ts";
 import type { AddressPlan, Pool } from "../address-rules.ts";
-import { asKeys } from "../as-keys.ts";
 import { type Cidr, contains, type Family, parseCidr, parseCidrs, texts } from "../cidr.ts";
 import { type CniSpec, DEFAULTS } from "../schema.ts";
 import { blockSizeFor, CALICO_POOLS, poolsInValues } from "../typed-keys.ts";

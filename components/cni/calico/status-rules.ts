@@ -1,7 +1,7 @@
 // Whether Calico is ready. The chart holds only the operator, so Helm's view says nothing about the network.
-import { sameVersion } from "../../helm/takeover.ts";
+import { sameVersion } from "../../helm/rules/takeover.ts";
 import type { Condition } from "../../kube/types.ts";
-import { failed, ready, type Verdict, waiting } from "../../kube/verdict.ts";
+import { failed, ready, type Verdict, waiting } from "../../wait/verdict.ts";
 import type { TigeraObject } from "./kinds.ts";
 
 /** The operator reports faults that it gets over while it starts. */

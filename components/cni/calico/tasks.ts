@@ -1,11 +1,11 @@
-import type { Values } from "../../common/values.ts";
-import { some } from "../../common/words.ts";
+import type { Values } from "../../base/values.ts";
+import { some } from "../../base/words.ts";
 import { annotatedRelease } from "../../helm/ownership.ts";
-import { whyLeftInstalled } from "../../helm/uninstall.ts";
-import { explainUnready } from "../../kube/explain.ts";
+import { whyLeftInstalled } from "../../helm/tasks/uninstall.ts";
 import { DAEMON_SET, DEPLOYMENT } from "../../kube/kinds.ts";
-import { defineTask } from "../../kube/task.ts";
-import { acting, failed, ready, waiting } from "../../kube/verdict.ts";
+import { explainUnready } from "../../wait/explain.ts";
+import { defineTask } from "../../wait/task.ts";
+import { acting, failed, ready, waiting } from "../../wait/verdict.ts";
 import { installationPatch, unmet } from "./installation-rules.ts";
 import { CALICO_AGENT, COMPONENTS, DEFAULT, INSTALLATION } from "./kinds.ts";
 import { judgeLiveCalico } from "./live.ts";

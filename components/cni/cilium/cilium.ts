@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
-import { KeelsonResource } from "../../common/dynamic.ts";
-import type { Scope } from "../../common/scope.ts";
+import { KeelsonResource } from "../../addon/dynamic.ts";
+import type { Scope } from "../../addon/scope.ts";
 import { installChart } from "../../helm/install.ts";
 import type { PluginParts } from "../plugin.ts";
 import { type CniSpec, DEFAULTS } from "../schema.ts";
@@ -26,8 +26,8 @@ export class Cilium extends pulumi.ComponentResource {
 
     // The release's own inspection needs these findings before the gate opens.
     const findings = Promise.withResolvers<CiliumFindings>();
-    const inspected = scope.inspect((look) => {
-      findings.resolve(inspectCilium(look, target));
+    const inspected = scope.inspect((preflight) => {
+      findings.resolve(inspectCilium(preflight, target));
       return findings.promise;
     });
 

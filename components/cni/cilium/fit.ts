@@ -1,9 +1,9 @@
 // The defaults that fit Cilium to the cluster at hand.
 
-import { parse } from "yaml";
-import { type Finding, refusal, warning } from "../../common/findings.ts";
-import { fromSettings, isMap, mergeValues, type Values, valueAt } from "../../common/values.ts";
-import { counted } from "../../common/words.ts";
+import { type Finding, refusal, warning } from "../../base/findings.ts";
+import { fromSettings, isMap, mergeValues, type Values, valueAt } from "../../base/values.ts";
+import { counted } from "../../base/words.ts";
+import { parseDocuments } from "../../config/yaml/documents.ts";
 import type { Node } from "../../kube/kinds.ts";
 import { hasLabels } from "../../kube/types.ts";
 import { isOff, isOn } from "./values.ts";
@@ -62,7 +62,9 @@ export function fitHubble(values: Values, live: Values | undefined, nodes: Node[
 /** Without kube-proxy, agents cannot reach the API server by its Service. `clusterInfo` is kubeadm's kubeconfig. */
 export function fitApiServer(values: Values, clusterInfo: string | undefined): Fit {
   if (valueAt(values, ["k8sServiceHost"]) !== undefined) return NOTHING;
-  const server = URL.parse(String(valueAt(parse(clusterInfo ?? ""), ["clusters", 0, "cluster", "server"])));
+  const server = URL.parse(
+    String(valueAt(parseDocuments(clusterInfo ?? "", "cluster-info"), [0, "clusters", 0, "cluster", "server"])),
+  );
   if (server === null) {
     const message =
       "Preset kubeadm takes the API server's address from the ConfigMap kube-public/cluster-info, and found none " +

@@ -1,9 +1,9 @@
 // When the Secret with Hubble's server certificate has to be made anew. No message here holds any of its data.
 
 import { X509Certificate } from "node:crypto";
-import { type Finding, warning } from "../../common/findings.ts";
-import { type Values, valueAt } from "../../common/values.ts";
-import { counted } from "../../common/words.ts";
+import { type Finding, warning } from "../../base/findings.ts";
+import { type Values, valueAt } from "../../base/values.ts";
+import { counted } from "../../base/words.ts";
 import type { DataObject } from "../../kube/kinds.ts";
 import { type KubeObject, refText } from "../../kube/types.ts";
 import type { CniSpec } from "../schema.ts";

@@ -1,9 +1,9 @@
+import { isUnfinished } from "../../helm/preflight/unfinished.ts";
 import { type ReleaseRef, readRelease } from "../../helm/records.ts";
-import { isUnfinished } from "../../helm/unfinished.ts";
 import { SECRET } from "../../kube/kinds.ts";
-import { defineTask } from "../../kube/task.ts";
 import { type Ref, refText } from "../../kube/types.ts";
-import { acting, failed, ready, waiting } from "../../kube/verdict.ts";
+import { defineTask } from "../../wait/task.ts";
+import { acting, failed, ready, waiting } from "../../wait/verdict.ts";
 import { HUBBLE_SECRET, isMarkedRepaired, REPAIRED_ANNOTATION, type RepairMode, repairReason } from "./hubble-rules.ts";
 
 interface Inputs {

@@ -1,8 +1,8 @@
-import { notice, refusal } from "../../common/findings.ts";
-import { mergeValues, type Values } from "../../common/values.ts";
-import { rendererFor } from "../../helm/plan.ts";
+import type { Preflight } from "../../addon/cluster.ts";
+import { notice, refusal } from "../../base/findings.ts";
+import { mergeValues, type Values } from "../../base/values.ts";
+import { rendererFor } from "../../helm/preflight/release.ts";
 import { type ChartObject, type LiveRelease, readRelease } from "../../helm/records.ts";
-import type { Look } from "../../kube/cluster.ts";
 import { CONFIG_MAP, NODE, SECRET } from "../../kube/kinds.ts";
 import { refText } from "../../kube/types.ts";
 import { inspectNetwork } from "../inspect.ts";
@@ -33,11 +33,11 @@ export interface CiliumFindings {
 const hasHubbleSecret = (objects: ChartObject[] = []): boolean =>
   objects.some(({ kind, metadata }) => kind === "Secret" && metadata.name === HUBBLE_SECRET);
 
-async function fitToCluster(look: Look, { spec, args }: Target, live: Values | undefined): Promise<Fit> {
-  const nodes = await look.list(NODE);
+async function fitToCluster(preflight: Preflight, { spec, args }: Target, live: Values | undefined): Promise<Fit> {
+  const nodes = await preflight.list(NODE);
   const fits = [fitOperator(args.values, live, nodes), fitHubble(args.values, live, nodes)];
   if (spec.preset === "kubeadm") {
-    const clusterInfo = await look.get(CONFIG_MAP, { namespace: "kube-public", name: "cluster-info" });
+    const clusterInfo = await preflight.get(CONFIG_MAP, { namespace: "kube-public", name: "cluster-info" });
     fits.push(fitApiServer(args.values, clusterInfo?.data?.kubeconfig));
   }
   return joinFits({ defaults: ciliumDefaults(spec), findings: [] }, ...fits);
@@ -45,7 +45,7 @@ async function fitToCluster(look: Look, { spec, args }: Target, live: Values | u
 
 /** Whether this run deletes the Secret, or finds it gone. */
 async function inspectHubble(
-  look: Look,
+  preflight: Preflight,
   target: Target,
   defaults: Values,
   release: LiveRelease | undefined,
@@ -54,39 +54,42 @@ async function inspectHubble(
   const ref = { namespace: args.namespace, name: HUBBLE_SECRET };
   const title = `Secret ${refText(ref)}`;
   if (!chartMakesSecret(effectiveValues(target, defaults))) return "fine";
-  const secret = await look.get(SECRET, ref);
+  const secret = await preflight.get(SECRET, ref);
   if (secret === undefined) return hasHubbleSecret(release?.objects) ? "missing" : "fine";
   const mode = spec.hubbleSecretRepair ?? DEFAULTS.hubbleSecretRepair;
   const dying = mode !== "off" && secret.metadata.deletionTimestamp !== undefined;
   const reason = dying ? "its deletion has begun" : repairReason(secret, mode);
   if (reason === undefined) {
-    look.report(...expiryFindings(secret, Date.now()));
+    preflight.report(...expiryFindings(secret, Date.now()));
     return "fine";
   }
   // Rendering now shows that the upgrade can run, and that it will bring the Secret back.
-  const objects = await rendererFor(look, scope, args, source)(mergeValues(defaults, args.values));
+  const objects = await rendererFor(preflight, scope, args, source)(mergeValues(defaults, args.values));
   const cure = "Correct chart or values, or set hubbleSecretRepair to off.";
   if (objects === undefined ? !hasHubbleSecret(release?.objects) : !hasHubbleSecret(objects))
-    look.report(refusal(`${title} needs a repair, since ${reason}, but the chart may not recreate it. ${cure}`));
-  else look.report(notice("repair", `${title} will be deleted, since ${reason}, and recreated by the same run.`));
+    preflight.report(refusal(`${title} needs a repair, since ${reason}, but the chart may not recreate it. ${cure}`));
+  else preflight.report(notice("repair", `${title} will be deleted, since ${reason}, and recreated by the same run.`));
   return "repaired";
 }
 
-export async function inspectCilium(look: Look, target: Target): Promise<CiliumFindings> {
+export async function inspectCilium(preflight: Preflight, target: Target): Promise<CiliumFindings> {
   const { spec, args } = target;
-  const [release, live] = await Promise.all([readRelease(look, target.release), readCilium(look, args.namespace)]);
+  const [release, live] = await Promise.all([
+    readRelease(preflight, target.release),
+    readCilium(preflight, args.namespace),
+  ]);
   const liveValues = release?.values ?? (live.agents && {});
-  const { defaults, findings } = await fitToCluster(look, target, liveValues);
-  look.report(...findings);
+  const { defaults, findings } = await fitToCluster(preflight, target, liveValues);
+  preflight.report(...findings);
 
   const plan = ciliumPlan(effectiveValues(target, defaults), spec.podCidr);
   const livePlan = live.config && liveCiliumPlan(live.config);
-  if (areKnown(look, "ipam", args.values.ipam) && livePlan) look.report(...ciliumChanges(livePlan, plan));
+  if (areKnown(preflight, "ipam", args.values.ipam) && livePlan) preflight.report(...ciliumChanges(livePlan, plan));
   const agents = { namespace: args.namespace, name: CILIUM_AGENT };
-  await inspectNetwork(look, target, { plan, livePlan, release, runningVersion: live.version, agents });
+  await inspectNetwork(preflight, target, { plan, livePlan, release, runningVersion: live.version, agents });
 
   const asLive = mergeValues(defaults, fitRestarts(args.values, liveValues, () => false).defaults);
-  const rendered = liveValues && (await renderIfChanged(look, target, asLive, release));
+  const rendered = liveValues && (await renderIfChanged(preflight, target, asLive, release));
   const wantedConfig = configMapIn(rendered, CILIUM_CONFIG);
   const adoption = release ? [] : changedByAdoption(live.config ?? {}, wantedConfig ?? {});
   const changes = (name: string) =>
@@ -94,9 +97,9 @@ export async function inspectCilium(look: Look, target: Target): Promise<CiliumF
       ? rendered !== undefined && !sameSettings(configMapIn(rendered, name), configMapIn(release.objects, name))
       : adoption.length > 0;
   const restarts = fitRestarts(args.values, liveValues, changes);
-  look.report(...adoption, ...restarts.findings);
+  preflight.report(...adoption, ...restarts.findings);
 
-  const hubble = await inspectHubble(look, target, defaults, release);
+  const hubble = await inspectHubble(preflight, target, defaults, release);
   return {
     defaults,
     implied: restarts.defaults,

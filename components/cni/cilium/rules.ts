@@ -1,9 +1,9 @@
 // Cilium's address plan and what is fixed about it, from Helm values and from the agents' live ConfigMap.
 
 import { isDeepStrictEqual } from "node:util";
-import { type Finding, refusal } from "../../common/findings.ts";
-import { type Values, valueAt } from "../../common/values.ts";
-import { some } from "../../common/words.ts";
+import { type Finding, refusal } from "../../base/findings.ts";
+import { type Values, valueAt } from "../../base/values.ts";
+import { some } from "../../base/words.ts";
 import type { AddressPlan, Pool } from "../address-rules.ts";
 import { fixedPools, fixedSetting } from "../change-rules.ts";
 import { FAMILIES, type Family, parseCidrs } from "../cidr.ts";

@@ -1,5 +1,5 @@
-import { isDeferred } from "../../common/secret.ts";
-import { fromSettings, mergeValues, revealed, type Values, valueAt } from "../../common/values.ts";
+import { isDeferred } from "../../base/secrets.ts";
+import { fromSettings, mergeValues, revealed, type Values, valueAt } from "../../base/values.ts";
 import { FAMILIES, ofFamily, parseCidrs } from "../cidr.ts";
 import { type CniSpec, DEFAULTS } from "../schema.ts";
 import { ciliumPool, statedIpam, typedValues } from "../typed-keys.ts";

@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
-import { KeelsonResource } from "../../common/dynamic.ts";
-import type { Scope } from "../../common/scope.ts";
+import { KeelsonResource } from "../../addon/dynamic.ts";
+import type { Scope } from "../../addon/scope.ts";
 import { installChart } from "../../helm/install.ts";
 import { refText } from "../../kube/types.ts";
 import type { PluginParts } from "../plugin.ts";
@@ -19,7 +19,7 @@ export class Flannel extends pulumi.ComponentResource {
     const { namespace } = target.release;
     const agents = { namespace, name: FLANNEL_AGENT };
 
-    void scope.inspect((look) => inspectFlannel(look, target));
+    void scope.inspect((preflight) => inspectFlannel(preflight, target));
     const baseline = new KeelsonResource(scope, "cni", "FlannelBaseline", refText(agents), { namespace });
     // The agents are the chart's only workload, and Cni waits for them once they have been restarted.
     const { version, revision, ready } = installChart(scope, {

@@ -1,6 +1,6 @@
-import { notice } from "../../common/findings.ts";
+import type { Preflight } from "../../addon/cluster.ts";
+import { notice } from "../../base/findings.ts";
 import { readRelease } from "../../helm/records.ts";
-import type { Look } from "../../kube/cluster.ts";
 import { versionOfImage } from "../change-rules.ts";
 import { inspectNetwork } from "../inspect.ts";
 import { configMapIn, effectiveValues, renderIfChanged, type Target } from "../target.ts";
@@ -16,16 +16,19 @@ import {
   liveFlannelValues,
 } from "./rules.ts";
 
-export async function inspectFlannel(look: Look, target: Target): Promise<void> {
+export async function inspectFlannel(preflight: Preflight, target: Target): Promise<void> {
   const { namespace, values } = target.args;
-  const [release, live] = await Promise.all([readRelease(look, target.release), readFlannel(look, namespace)]);
+  const [release, live] = await Promise.all([
+    readRelease(preflight, target.release),
+    readFlannel(preflight, namespace),
+  ]);
   const plan = flannelPlan(effectiveValues(target, FLANNEL_DEFAULTS));
   const liveValues = live ? liveFlannelValues(live.config, live.container) : release?.values;
   const livePlan = liveValues && flannelPlan(liveValues);
-  if (livePlan) look.report(...flannelChanges(livePlan, plan));
-  if (liveValues && !release) look.report(...droppedByAdoption(liveValues, values));
+  if (livePlan) preflight.report(...flannelChanges(livePlan, plan));
+  if (liveValues && !release) preflight.report(...droppedByAdoption(liveValues, values));
 
-  await inspectNetwork(look, target, {
+  await inspectNetwork(preflight, target, {
     plan,
     livePlan,
     release,
@@ -33,7 +36,8 @@ export async function inspectFlannel(look: Look, target: Target): Promise<void> 
     agents: { namespace, name: FLANNEL_AGENT },
   });
 
-  const config = live && configMapIn(await renderIfChanged(look, target, FLANNEL_DEFAULTS, release), FLANNEL_CONFIG);
+  const config =
+    live && configMapIn(await renderIfChanged(preflight, target, FLANNEL_DEFAULTS, release), FLANNEL_CONFIG);
   if (config && configChecksum(config) !== configChecksum(live.config))
-    look.report(notice("restart", `${FLANNEL_CONFIG} changes, so the flannel pods restart in a rolling update.`));
+    preflight.report(notice("restart", `${FLANNEL_CONFIG} changes, so the flannel pods restart in a rolling update.`));
 }

@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { type Finding, refusal } from "../../common/findings.ts";
-import { fromSettings, isMap, mergeValues, parseJson, settingsOf, type Values, valueAt } from "../../common/values.ts";
+import { type Finding, refusal } from "../../base/findings.ts";
+import { fromSettings, isMap, mergeValues, parseJson, settingsOf, type Values, valueAt } from "../../base/values.ts";
+import { asKeys } from "../../config/yaml/print.ts";
 import type { Container } from "../../kube/kinds.ts";
 import type { AddressPlan } from "../address-rules.ts";
-import { asKeys } from "../as-keys.ts";
 import { fixedSetting } from "../change-rules.ts";
 import { parseCidrs } from "../cidr.ts";
 import { type CniSpec, DEFAULTS } from "../schema.ts";

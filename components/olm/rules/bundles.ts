@@ -1,4 +1,4 @@
-import { parseJson, valueAt } from "../../common/values.ts";
+import { parseJson, valueAt } from "../../base/values.ts";
 import type { Csv, Plan, Scene, Subscription } from "../kinds.ts";
 import { memo } from "./memo.ts";
 import { isInRange } from "./versions.ts";

@@ -1,5 +1,5 @@
-import { suggest } from "../../common/faults-suggest.ts";
-import { type Finding, refusal, warning } from "../../common/findings.ts";
+import { type Finding, refusal, warning } from "../../base/findings.ts";
+import { suggest } from "../../config/suggest.ts";
 import { GUARD } from "../guards.ts";
 import type { PackageManifest } from "../kinds.ts";
 import { modeFault } from "./groups.ts";

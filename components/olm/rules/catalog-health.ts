@@ -1,6 +1,6 @@
 import type { Pod } from "../../kube/kinds.ts";
-import { isPodReady, podTrouble } from "../../kube/rollout.ts";
 import { type Ref, refText } from "../../kube/types.ts";
+import { isPodReady, podTrouble } from "../../wait/rollout.ts";
 import type { CatalogSource } from "../kinds.ts";
 import { type CatalogState, connectionOf, isServing } from "./resolution.ts";
 import { fail, READY, type Step, wait } from "./steps.ts";

@@ -1,5 +1,5 @@
-import { durationMs } from "../../common/schema.ts";
-import type { Values } from "../../common/values.ts";
+import type { Values } from "../../base/values.ts";
+import { durationMs } from "../../config/schema.ts";
 import type { CatalogSource } from "../kinds.ts";
 import { type CatalogSpec, LAYOUTS } from "../schema.ts";
 import { isBlank } from "./deployments.ts";

@@ -1,6 +1,6 @@
-import { isMap, type Values, valueAt } from "../../common/values.ts";
+import { isMap, type Values, valueAt } from "../../base/values.ts";
 import type { Workload } from "../../kube/kinds.ts";
-import { judgeRollout } from "../../kube/rollout.ts";
+import { judgeRollout } from "../../wait/rollout.ts";
 import type { Csv } from "../kinds.ts";
 import { isSameSet } from "./groups.ts";
 import { isSucceeded, TARGETS } from "./health.ts";

@@ -1,4 +1,4 @@
-import { type Finding, notice, refusal, warning } from "../../common/findings.ts";
+import { type Finding, notice, refusal, warning } from "../../base/findings.ts";
 import { GUARD } from "../guards.ts";
 import type { Group, Scene, Subscription } from "../kinds.ts";
 import { approvalOf } from "../schema.ts";

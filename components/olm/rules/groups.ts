@@ -1,4 +1,4 @@
-import { OWNER_ANNOTATION } from "../../kube/ownership.ts";
+import { OWNER_ANNOTATION } from "../../addon/annotations.ts";
 import type { CsvDescription, Group, Scene } from "../kinds.ts";
 import { abandonedIn, isGenerated, isOperatorsOwn, isOwnedBy } from "./standing.ts";
 import { act, fail, READY, type Step } from "./steps.ts";

@@ -1,5 +1,5 @@
-import { isDeferred } from "../../common/secret.ts";
-import { revealed, settingsOf, someLeaf, type Values, valueAt } from "../../common/values.ts";
+import { isDeferred } from "../../base/secrets.ts";
+import { revealed, settingsOf, someLeaf, type Values, valueAt } from "../../base/values.ts";
 import type { Workload } from "../../kube/kinds.ts";
 import type { Channel, Csv, Scene, Subscription, SubscriptionSpec } from "../kinds.ts";
 import { approvalOf, DEFAULT_SHARED_PLANS, type OperatorSpec } from "../schema.ts";

@@ -1,4 +1,4 @@
-import { isMap, parseJson } from "../../common/values.ts";
+import { isMap, parseJson } from "../../base/values.ts";
 import type { KubeObject } from "../../kube/types.ts";
 import type { Release } from "./versions.ts";
 

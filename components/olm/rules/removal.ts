@@ -1,7 +1,7 @@
-import { type Finding, notice, refusal, warning } from "../../common/findings.ts";
-import { some } from "../../common/words.ts";
+import { type Finding, notice, refusal, warning } from "../../base/findings.ts";
+import { some } from "../../base/words.ts";
 import { type KubeObject, refText } from "../../kube/types.ts";
-import { heldByFinalizers } from "../../plan/finalizers.ts";
+import { heldByFinalizers } from "../../wait/explain.ts";
 import { GUARD } from "../guards.ts";
 import type { Csv, Scene } from "../kinds.ts";
 import { bundlesIn, csvsOfPackage, dependenciesOf } from "./bundles.ts";

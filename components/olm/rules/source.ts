@@ -1,5 +1,5 @@
-import { closest } from "../../common/faults-suggest.ts";
-import { type Finding, refusal, warning } from "../../common/findings.ts";
+import { type Finding, refusal, warning } from "../../base/findings.ts";
+import { closest } from "../../config/suggest.ts";
 import { refText } from "../../kube/types.ts";
 import { GUARD } from "../guards.ts";
 import type { CatalogSource } from "../kinds.ts";

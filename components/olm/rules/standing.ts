@@ -1,4 +1,4 @@
-import { ADDON_ANNOTATION, OWNER_ANNOTATION } from "../../kube/ownership.ts";
+import { ADDON_ANNOTATION, OWNER_ANNOTATION } from "../../addon/annotations.ts";
 import type { Condition, KubeObject } from "../../kube/types.ts";
 import type { Csv, Plan, Scene, Subscription } from "../kinds.ts";
 import { csvNamesIn, csvsOfPackage } from "./bundles.ts";

@@ -1,4 +1,4 @@
-import type { Verdict } from "../../kube/verdict.ts";
+import type { Verdict } from "../../wait/verdict.ts";
 import type { Csv, Group, Plan, Subscription } from "../kinds.ts";
 import type { Approval } from "../schema.ts";
 import type { Release } from "./versions.ts";

@@ -1,6 +1,6 @@
-import { stringify } from "yaml";
-import { type Finding, refusal, warning } from "../../common/findings.ts";
-import { fromSettings, mapLeaves, type Values, valueAt } from "../../common/values.ts";
+import { type Finding, refusal, warning } from "../../base/findings.ts";
+import { fromSettings, mapLeaves, type Values, valueAt } from "../../base/values.ts";
+import { asKeys } from "../../config/yaml/print.ts";
 import { refText } from "../../kube/types.ts";
 import type { Scene, Subscription } from "../kinds.ts";
 import { approvalOf } from "../schema.ts";
@@ -11,9 +11,8 @@ import { abandonedIn, isGenerated, isManual, isOwnedBy, subscriptionsTo } from "
 import { subscriptionName } from "./subscription-name.ts";
 
 export function keysToAdd(title: string, keys: Values): Finding {
-  const lines = stringify(keys, { version: "1.1" }).trimEnd().replace(/^/gm, "  ");
   return refusal(
-    `${title} is taken over, and a default would change it. Add these keys, or other values for them:\n${lines}`,
+    `${title} is taken over, and a default would change it. Add these keys, or other values for them:${asKeys(keys)}`,
   );
 }
 

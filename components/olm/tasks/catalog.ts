@@ -1,7 +1,7 @@
-import { explainPods } from "../../kube/explain.ts";
 import { POD, type Pod } from "../../kube/kinds.ts";
-import { defineTask } from "../../kube/task.ts";
 import type { Kind, Reader, Ref } from "../../kube/types.ts";
+import { explainPods } from "../../wait/explain.ts";
+import { defineTask } from "../../wait/task.ts";
 import { CATALOG_SOURCE } from "../kinds.ts";
 import { judgeCatalog } from "../rules/catalog-health.ts";
 import { toVerdict } from "./perform.ts";

@@ -1,4 +1,4 @@
-import { defineTask } from "../../kube/task.ts";
+import { defineTask } from "../../wait/task.ts";
 import { readScene } from "../kinds.ts";
 import { type GroupGoal, judgeGroupRemoval, judgeNamespace } from "../rules/groups.ts";
 import { toVerdict } from "./perform.ts";

@@ -1,8 +1,8 @@
-import { explainWorkload } from "../../kube/explain.ts";
-import { defineTask, type Memory, type TaskInputs } from "../../kube/task.ts";
 import type { Reader } from "../../kube/types.ts";
-import { ready, type Verdict } from "../../kube/verdict.ts";
-import { glanceView, type View } from "../../kube/view.ts";
+import { sharedWatchView, type View } from "../../kube/view.ts";
+import { explainWorkload } from "../../wait/explain.ts";
+import { defineTask, type Memory, type TaskInputs } from "../../wait/task.ts";
+import { ready, type Verdict } from "../../wait/verdict.ts";
 import { CATALOG_SOURCE, OPERATOR_DEPLOYMENT, readScene, type Scene, SUBSCRIPTION } from "../kinds.ts";
 import { csvsOfPackage, dependenciesOf } from "../rules/bundles.ts";
 import { catalogState } from "../rules/catalog-health.ts";
@@ -24,7 +24,7 @@ async function timekeeperOf({ client }: View, memory: Memory): Promise<Timekeepe
   const pulse = pulses.get(client) ?? new Pulse();
   pulses.set(client, pulse);
   // From the shared watch, even when the verdict is being confirmed: it only tells how long to wait.
-  if (pulse.isDue(Date.now())) pulse.sample(await glanceView(client).list(SUBSCRIPTION), Date.now());
+  if (pulse.isDue(Date.now())) pulse.sample(await sharedWatchView(client).list(SUBSCRIPTION), Date.now());
   if (!memory.has("timekeeper")) memory.set("timekeeper", new Timekeeper(pulse));
   return memory.get("timekeeper") as Timekeeper;
 }
@@ -54,7 +54,7 @@ async function judge(goal: Goal, read: View, memory: Memory, scene: Scene): Prom
 
 async function explain({ namespace, package: name }: InstallInputs & TaskInputs, read: View): Promise<string[]> {
   // An explanation has a deadline of its own, so the shared watches answer what they can.
-  const cached = glanceView(read.client);
+  const cached = sharedWatchView(read.client);
   const scene = await readScene(cached, namespace);
   const all = await cached.list(OPERATOR_DEPLOYMENT, { namespace });
   const csvs = csvsOfPackage(scene, name).flatMap((csv) => [csv, ...dependenciesOf(scene, csv)]);

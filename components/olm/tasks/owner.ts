@@ -1,7 +1,7 @@
+import { KEEP_ANNOTATION, UNOWNED } from "../../addon/annotations.ts";
 import { annotate } from "../../kube/lookup.ts";
-import { KEEP_ANNOTATION, UNOWNED } from "../../kube/ownership.ts";
-import { defineTask } from "../../kube/task.ts";
-import { acting, ready } from "../../kube/verdict.ts";
+import { defineTask } from "../../wait/task.ts";
+import { acting, ready } from "../../wait/verdict.ts";
 import { customResourcesOf } from "../custom-resources.ts";
 import { GUARD } from "../guards.ts";
 import { readScene } from "../kinds.ts";

@@ -1,6 +1,6 @@
 import type { Client } from "../../kube/client.ts";
 import type { KubeObject } from "../../kube/types.ts";
-import { acting, type Verdict } from "../../kube/verdict.ts";
+import { acting, type Verdict } from "../../wait/verdict.ts";
 import { CSV, INSTALL_PLAN, OPERATOR_GROUP, type Plan, SUBSCRIPTION } from "../kinds.ts";
 import { csvNamesIn } from "../rules/bundles.ts";
 import { NUDGED, TRIMMED } from "../rules/marks.ts";

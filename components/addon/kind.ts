@@ -1,0 +1,91 @@
+// A kind of add-on, as the stack and the commands know it. It loads no Pulumi, so that `keelson check` stays fast.
+import type * as pulumi from "@pulumi/pulumi";
+import type { z } from "zod";
+import type { GivenSecrets } from "../base/secret-paths.ts";
+import type { Values } from "../base/values.ts";
+import type { AddonSpec } from "../config/schema.ts";
+import type { View } from "../kube/view.ts";
+import type { Claim } from "./claims.ts";
+import type { HolderType } from "./plan/holders.ts";
+
+/** An add-on found running on a cluster. `keelson status` and `keelson import cluster` are made of these. */
+export interface Surveyed {
+  section: string;
+  name: string;
+  /** The stack file's entry with which taking it over changes nothing. */
+  config: Values;
+  health: { ready: boolean; message: string };
+  version?: string | undefined;
+  waitingUpgrade?: string | undefined;
+  /** The Helm release behind it, so that no release is listed twice. */
+  release?: { namespace: string; name: string } | undefined;
+  /** What `config` holds in clear, although Keelson was given it as a secret. */
+  secrets?: GivenSecrets | undefined;
+  /** What the cluster does not tell, and the user has to fill in or know. */
+  notes?: string[] | undefined;
+  /** A note that holds only while the user has not said where the chart came from. */
+  chartNote?: string | undefined;
+}
+
+export interface Health {
+  state: "ready" | "not ready" | "absent";
+  message: string;
+}
+
+/** Something that one add-on installs and another waits for. An unset namespace matches any. */
+export interface Capability {
+  type: string;
+  name?: unknown;
+  namespace?: unknown;
+}
+
+export interface AddonKind<Spec extends AddonSpec = AddonSpec & Values, Component = pulumi.ComponentResource> {
+  /** Its key in a stack file, without the prefix. */
+  section: string;
+  description: string;
+  /** The section is one add-on, which bears its name, rather than a map of them. */
+  single?: boolean;
+  schema: z.ZodType<Spec> & { shape: z.ZodRawShape };
+  /** Another key of the stack, whose settings every add-on of this kind inherits. */
+  defaults?: { key: string; schema: z.ZodObject };
+  /** The key for which the add-on's name stands in on the cluster. */
+  nameKey?: string;
+
+  /** The last part of the component's type token. */
+  component: string;
+  load(): Promise<{ new (name: string, spec: Spec, opts: pulumi.ComponentResourceOptions): Component }>;
+  /** Its part of the stack's outputs. */
+  outputs?(component: Component): Values;
+  /** How the plan judges its removal. */
+  holder(): Promise<HolderType>;
+
+  /** Keys that are passed on as they are, so that any text in them may be a secret. */
+  freeFormKeys: string[];
+  /** Lists of Kubernetes objects, in which all but an object's identity may be a secret. */
+  objectKeys?: string[];
+  /** Keys that hold a chart, whose local paths must exist. The first is the add-on's own. */
+  chartKeys: string[];
+
+  /** What only one add-on can decide, as far as the config alone shows. */
+  claims(name: string, spec: Spec): Claim[];
+  /** Every other add-on waits for it, except those that it depends on. */
+  first?: boolean;
+  // These three also see disabled and faulty add-ons, so their keys are unchecked.
+  keptByDefault?(keys: Values): boolean;
+  provides?(name: string, keys: Values): Capability[];
+  needs?(keys: Values): Capability[];
+
+  /** All that runs on a cluster and could be an add-on of this kind. */
+  survey(read: View): Promise<Surveyed[]>;
+  /** Whether a surveyed one is this add-on. Default: it has the same name on the cluster, and the same namespace. */
+  matches?(spec: Spec, found: Surveyed): boolean;
+  /** The health of an add-on that the survey did not find. Default: absent. */
+  health?(spec: Spec, read: View): Promise<Health>;
+}
+
+/** Checks a kind against its own spec and component, and gives it the type that all kinds share. */
+export function defineKind<Spec extends AddonSpec, Component extends pulumi.ComponentResource>(
+  kind: AddonKind<Spec, Component>,
+): AddonKind {
+  return kind as unknown as AddonKind;
+}

@@ -1,0 +1,158 @@
+import type * as k8s from "@pulumi/kubernetes";
+import { getVersion } from "@pulumi/kubernetes/utilities.js";
+import * as pulumi from "@pulumi/pulumi";
+import { notice, refusal, warning } from "../base/findings.ts";
+import type { Values } from "../base/values.ts";
+import { servedKind } from "../kube/lookup.ts";
+import { type Kind, type KubeObject, type Ref, refText } from "../kube/types.ts";
+import {
+  ADDON_ANNOTATION,
+  checkOwner,
+  OWNER_ANNOTATION,
+  RESOURCE_ANNOTATION,
+  secretsAnnotation,
+} from "./annotations.ts";
+import type { Preflight } from "./cluster.ts";
+import { instanceOf, PROVIDER_ANNOTATIONS, recreateWhenMissing } from "./instance.ts";
+import { toInputs } from "./options.ts";
+import type { Replacement } from "./plan/data.ts";
+import type { Scope } from "./scope.ts";
+import { hideOutputs } from "./secret-outputs.ts";
+
+export interface ObjectManifest {
+  apiVersion: string;
+  kind: string;
+  metadata: Ref & { labels?: Values | undefined; annotations?: Values | Promise<Values> | undefined };
+  [field: string]: unknown;
+}
+
+export interface ObjectOptions {
+  dependsOn?: pulumi.ResourceOptions["dependsOn"];
+  /** The resource's name. Default: the object's `namespace/name`. */
+  identity?: string;
+  /** Overrides the name or namespace with what the cluster shows. It is asked inside the object's own inspection. */
+  locate?: (preflight: Preflight) => Promise<Partial<Ref> | undefined>;
+  deletedWith?: pulumi.Resource;
+  /** How to read the kind, where one list serves many objects. Default: by discovery, one request an object. */
+  kind?: Kind;
+  /** Never delete it. */
+  retain?: boolean;
+  /** For an object that holds data, which the provider must never replace by itself. */
+  replacement?: Promise<Replacement | undefined>;
+}
+
+export interface ManagedObject {
+  resource: pulumi.CustomResource;
+  name: pulumi.Output<string>;
+  uid: pulumi.Output<string>;
+  generation: pulumi.Output<number>;
+}
+
+/** One class for every kind: the SDK's own classes drop fields that are newer than the SDK. */
+class KubernetesObject extends pulumi.CustomResource {
+  declare readonly metadata: pulumi.Output<k8s.types.output.meta.v1.ObjectMeta>;
+}
+
+function typeToken(apiVersion: string, kind: string): string {
+  return `kubernetes:${apiVersion === "v1" ? "core/v1" : apiVersion}:${kind}`;
+}
+
+async function findLive(
+  preflight: Preflight,
+  manifest: ObjectManifest,
+  ref: Ref,
+  given?: Kind,
+): Promise<KubeObject | undefined> {
+  const kind = given ?? (await servedKind(preflight.client, manifest));
+  if (kind?.namespaced && !ref.namespace) {
+    preflight.report(refusal(`${manifest.kind} ${ref.name} has no namespace. Set metadata.namespace.`));
+    return undefined;
+  }
+  return kind && preflight.get(given ?? { ...kind, metadataOnly: true }, ref);
+}
+
+async function inspectObject(preflight: Preflight, scope: Scope, manifest: ObjectManifest, options: ObjectOptions) {
+  const located = await options.locate?.(preflight);
+  const { name, namespace } = manifest.metadata;
+  const ref = { name: located?.name ?? name, namespace: located?.namespace ?? namespace };
+  const live = await findLive(preflight, manifest, ref, options.kind);
+  const title = `${manifest.kind} ${refText(ref)}`;
+  const owner = live?.metadata.annotations?.[OWNER_ANNOTATION];
+  preflight.report(...checkOwner(title, owner, scope.owner));
+  if (owner && owner !== scope.owner && !live?.metadata.annotations?.[ADDON_ANNOTATION]) {
+    const cure = "Before you destroy that stack, take the object out of its config and run `pulumi up` there.";
+    preflight.report(warning(`An earlier Keelson wrote ${owner}, whose destroy would still delete ${title}. ${cure}`));
+  }
+  if (live && owner === undefined) preflight.report(notice("adopt", `${title} exists and is adopted.`));
+  return { live, ref };
+}
+
+function aliasFormerSelf(
+  scope: Scope,
+  found: Promise<{ live: KubeObject | undefined } | undefined>,
+  kind: string,
+): pulumi.ResourceTransform {
+  return async ({ props, opts }) => {
+    const former = (await found)?.live?.metadata.annotations?.[RESOURCE_ANNOTATION];
+    const [, apiVersion, name] = /^(\S+) (.+)$/.exec(former ?? "") ?? [];
+    if (!apiVersion || !name) return undefined;
+    const alias = await scope.cluster.formerUrn(typeToken(apiVersion, kind), name);
+    return { props, opts: { ...opts, aliases: [...(opts.aliases ?? []), alias] } };
+  };
+}
+
+/** The provider compares with its old inputs, so it would replace a claim for stating the class that it already has. */
+function ignoreSettled(replacement: ObjectOptions["replacement"]): pulumi.ResourceTransform {
+  return async ({ props, opts }) => {
+    const { changed, settled } = (await replacement) ?? {};
+    return changed?.length === 0 ? { props, opts: { ...opts, ignoreChanges: settled } } : undefined;
+  };
+}
+
+/** An ordinary object that is adopted when it exists, refused when it is another stack's, and restored when it is gone. */
+export function managedObject(scope: Scope, manifest: ObjectManifest, options: ObjectOptions = {}): ManagedObject {
+  const { apiVersion, kind } = manifest;
+  const name = scope.childName(options.identity ?? refText(manifest.metadata));
+  const self = `${apiVersion} ${name}`;
+  const inspected = scope.inspect((preflight) => inspectObject(preflight, scope, manifest, options));
+  // One that is to be replaced has been deleted by the time it is declared.
+  const found = Promise.all([inspected, options.replacement]).then(([seen, replacement]) =>
+    seen && replacement?.changed.length ? { ...seen, live: undefined } : seen,
+  );
+  const metadata = found.then(async (seen) => ({
+    ...manifest.metadata,
+    ...seen?.ref,
+    annotations: {
+      ...PROVIDER_ANNOTATIONS,
+      ...(await manifest.metadata.annotations),
+      ...secretsAnnotation(kind, await manifest.spec),
+      ...instanceOf(seen?.live).annotation,
+      [OWNER_ANNOTATION]: scope.owner,
+      [ADDON_ANNOTATION]: scope.key,
+      [RESOURCE_ANNOTATION]: self,
+    },
+  }));
+  const props = toInputs<Values>({ ...manifest, metadata });
+  const isSecret = apiVersion === "v1" && kind === "Secret";
+  for (const field of isSecret ? ["data", "stringData"] : []) props[field] &&= pulumi.secret(props[field]);
+  const resource = new KubernetesObject(
+    typeToken(apiVersion, kind),
+    name,
+    props,
+    scope.options({
+      dependsOn: options.dependsOn,
+      deletedWith: options.deletedWith,
+      retainOnDelete: scope.keep || options.retain === true,
+      version: getVersion(),
+      transforms: [
+        recreateWhenMissing(found),
+        aliasFormerSelf(scope, inspected, kind),
+        ignoreSettled(options.replacement),
+        hideOutputs(manifest, found),
+      ],
+    }),
+  );
+  // Only these three leave, and they are no secret even where a label or an annotation is.
+  const live = pulumi.unsecret(resource.metadata);
+  return { resource, name: live.name, uid: live.uid, generation: live.generation };
+}

@@ -1,0 +1,23 @@
+import { releaseClaim } from "../addon/claims.ts";
+import { defineKind } from "../addon/kind.ts";
+import { INSTALLS_CHART } from "../helm/kind.ts";
+import { cniSchema, releaseOf } from "./schema.ts";
+
+export const cni = defineKind({
+  ...INSTALLS_CHART,
+  section: "cni",
+  description: "The pod network. Every other add-on waits for it, except those that it depends on.",
+  single: true,
+  schema: cniSchema,
+  component: "Cni",
+  load: async () => (await import("./cni.ts")).Cni,
+  outputs: ({ plugin, version }) => ({ plugin, version }),
+  chartKeys: ["chart", "crdChart"],
+  claims: (_name, spec) => [releaseClaim(releaseOf(spec))],
+  first: true,
+  // A disabled one that says nothing goes as if it were not listed: by what the last run knew of it.
+  keptByDefault: ({ enabled, onRemove }) => enabled !== false && onRemove !== "delete",
+  survey: async (read) => (await import("./survey.ts")).surveyCni(read),
+  matches: ({ plugin }, { config }) => config.plugin === plugin,
+  health: async ({ plugin }) => ({ state: "absent", message: `${plugin} is not installed` }),
+});

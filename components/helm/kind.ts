@@ -1,0 +1,26 @@
+import { labelClaims, releaseClaim } from "../addon/claims.ts";
+import { type AddonKind, defineKind } from "../addon/kind.ts";
+import { releaseSchema } from "./schema.ts";
+
+/** What every kind that installs a chart has in common. */
+export const INSTALLS_CHART = {
+  freeFormKeys: ["values"],
+  chartKeys: ["chart"],
+  holder: async () => (await import("./preflight/removal.ts")).RELEASE_HOLDER,
+} satisfies Partial<AddonKind>;
+
+export const releases = defineKind({
+  ...INSTALLS_CHART,
+  section: "releases",
+  description: "Helm releases, by add-on name.",
+  schema: releaseSchema,
+  nameKey: "release",
+  component: "Release",
+  load: async () => (await import("./release.ts")).Release,
+  claims: (name, { release = name, namespace, namespaceLabels }) => [
+    releaseClaim({ name: release, namespace }),
+    ...labelClaims(namespace, namespaceLabels),
+  ],
+  keptByDefault: ({ manage }) => manage === "bootstrap",
+  survey: async (read) => (await import("./survey.ts")).surveyReleases(read),
+});
