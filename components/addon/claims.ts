@@ -1,5 +1,5 @@
 import type { Path } from "../base/values.ts";
-import { groupKindOf, type ObjectRef, type Ref, refText, titleOf } from "../kube/types.ts";
+import { groupKindOf, type ObjectRef, type Ref, refText } from "../kube/types.ts";
 
 /** Something on the cluster that only one add-on can decide. */
 export interface Claim {
@@ -19,7 +19,7 @@ export function claimOn(type: string, { name, namespace }: Ref, at: Path, cure: 
 }
 
 export function objectClaim(ref: ObjectRef, at: Path, cure: string): Claim {
-  return { ...claimOn(groupKindOf(ref), ref, at, cure), title: `the ${titleOf(ref)}` };
+  return claimOn(groupKindOf(ref).replace(".operators.coreos.com", ""), ref, at, cure);
 }
 
 export const releaseClaim = (ref: Ref): Claim =>
