@@ -71,6 +71,7 @@ const COMMANDS = {
   sandbox: () => sandbox(...args),
   test,
   "test:e2e": () => testWithPulumi("test/e2e/**/*.test.ts"),
+  "test:long": () => testWithPulumi("test/long/**/*.test.ts"),
   "test:faults": () => {
     process.env.KEELSON_FAULTS = "all";
     return testWithPulumi("test/e2e/faults/*.test.ts");
