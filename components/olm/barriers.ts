@@ -1,7 +1,7 @@
 import type * as pulumi from "@pulumi/pulumi";
 
 /** How long others wait for a member that may itself be waiting for one of them. */
-const DOUBT_MS = 15_000;
+const OPAQUE_WAIT_MS = 15_000;
 
 /** Resolves once the engine has done with a resource, in a preview too. */
 export function settled(resource: pulumi.Resource): Promise<void> {
@@ -10,16 +10,16 @@ export function settled(resource: pulumi.Resource): Promise<void> {
 
 interface Member {
   done: Promise<unknown>;
-  /** It depends on Outputs or resources whose own dependencies are out of sight. */
-  doubtful: boolean;
+  /** It depends on Outputs or resources whose own dependencies are out of observed. */
+  opaque: boolean;
 }
 
 function join(members: Member[]): Promise<unknown> {
   return Promise.all(
-    members.map(({ done, doubtful }) => {
-      if (!doubtful) return done;
+    members.map(({ done, opaque }) => {
+      if (!opaque) return done;
       return new Promise((resolve) => {
-        const timer = setTimeout(resolve, DOUBT_MS);
+        const timer = setTimeout(resolve, OPAQUE_WAIT_MS);
         void done.then(() => resolve(clearTimeout(timer)));
       });
     }),
@@ -30,7 +30,7 @@ function join(members: Member[]): Promise<unknown> {
  * Lets resources wait for a whole set of others. As edges in Pulumi's graph, that would make the state
  * grow with the square of the set; as waits inside a provider, it could use up all of the engine's slots.
  */
-export class Turns {
+export class Barriers {
   readonly #members = new Map<string, Member[]>();
   readonly #joined = new Map<string, Promise<unknown>>();
 
@@ -48,12 +48,4 @@ export class Turns {
     await Promise.all(sets.map((set) => this.#joined.get(set)));
     return [own];
   }
-}
-
-const turns = new WeakMap<object, Turns>();
-
-export function turnsOf(cluster: object): Turns {
-  const known = turns.get(cluster) ?? new Turns();
-  turns.set(cluster, known);
-  return known;
 }

@@ -9,10 +9,10 @@ import { parseArgs } from "../config/parse.ts";
 import { inventoryOf } from "../manifests/inventory.ts";
 import type { CatalogArgs } from "./args.ts";
 import { CATALOG_SOURCE } from "./kinds.ts";
-import { readCatalogs, rosterOf } from "./roster.ts";
+import { operatorsOf, readCatalogs } from "./preflight/operators.ts";
+import { unknownLayout } from "./rules/catalog-choice.ts";
 import { catalogSourceSpec, unstatedCatalogKeys } from "./rules/catalogs.ts";
-import { unknownLayout } from "./rules/source.ts";
-import { isOwnedBy } from "./rules/standing.ts";
+import { isOwnedBy } from "./rules/status.ts";
 import { keysToAdd } from "./rules/takeover.ts";
 import { catalogSchema, LAYOUTS } from "./schema.ts";
 
@@ -29,23 +29,23 @@ export class Catalog extends pulumi.ComponentResource {
     super("keelson:index:Catalog", addon, {}, opts);
     const scope = new Scope(this, { name: addon, key, spec, opts });
     const name = spec.name ?? addon;
-    const roster = rosterOf(scope.cluster);
-    if (roster.catalogs.has(name))
+    const stack = operatorsOf(scope.cluster);
+    if (stack.catalogs.has(name))
       throw new KeelsonError(`${key}: the stack has another catalog named ${name}. Give one another name.`);
-    roster.catalogs.set(name, spec);
+    stack.catalogs.set(name, spec);
 
     const locate = async (preflight: Preflight) => {
-      const catalogs = await readCatalogs(preflight, roster.catalogs);
+      const catalogs = await readCatalogs(preflight, stack.catalogs);
       const namespace = spec.namespace ?? catalogs.layout?.catalogNamespace;
       if (namespace) return { name, namespace };
-      const [absent] = await roster.checkOlm(preflight);
+      const [absent] = await stack.checkOlm(preflight);
       throw new KeelsonError(absent?.message ?? unknownLayout(catalogs, "namespace"));
     };
     const found = scope.inspect(async (preflight) => {
       const ref = await locate(preflight);
       const live = await preflight.get(CATALOG_SOURCE, ref);
       const unstated = live && !isOwnedBy(scope.owner, live) ? unstatedCatalogKeys(spec, live) : {};
-      preflight.report(...(await roster.checkOlm(preflight)));
+      preflight.report(...(await stack.checkOlm(preflight)));
       if (Object.keys(unstated).length > 0)
         preflight.report(keysToAdd(`CatalogSource ${ref.namespace}/${name}`, unstated));
       return { ...ref, live };

@@ -1,8 +1,7 @@
 import { type Claim, claimOn, labelClaims, objectClaim, packageClaim } from "../addon/claims.ts";
 import { defineKind } from "../addon/kind.ts";
 import { manifests } from "../manifests/kind.ts";
-import { subscriptionName } from "./rules/subscription-name.ts";
-import { catalogSchema, LAYOUTS, type OperatorSpec, olmSchema, operatorSchema } from "./schema.ts";
+import { catalogSchema, LAYOUTS, type OperatorSpec, olmSchema, operatorSchema, subscriptionName } from "./schema.ts";
 
 const apiVersion = "operators.coreos.com/v1alpha1";
 
@@ -54,7 +53,7 @@ export const operators = defineKind({
   component: "Operator",
   load: async () => (await import("./operator.ts")).Operator,
   outputs: ({ csv, version, namespace }) => ({ csv, version, namespace }),
-  holder: async () => (await import("./departures.ts")).OPERATOR_HOLDER,
+  holder: async () => (await import("./preflight/removal.ts")).OPERATOR_HOLDER,
   freeFormKeys: ["config"],
   chartKeys: [],
   claims: operatorClaims,

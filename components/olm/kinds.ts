@@ -1,6 +1,6 @@
 import type { Values } from "../base/values.ts";
-import { DEPLOYMENT, type Workload } from "../kube/kinds.ts";
-import type { Condition, Kind, KubeObject, Reader } from "../kube/types.ts";
+import { DEPLOYMENT, POD, type Pod, type Workload } from "../kube/kinds.ts";
+import type { Condition, Kind, KubeObject, Reader, Ref } from "../kube/types.ts";
 
 export interface SubscriptionSpec {
   name: string;
@@ -23,19 +23,19 @@ export interface Subscription extends KubeObject {
   };
 }
 
-export interface PlanStep {
+export interface InstallPlanStep {
   resolving: string;
   status?: string;
   resource: { kind: string; name: string; manifest?: string };
 }
 
-export interface Plan extends KubeObject {
+export interface InstallPlan extends KubeObject {
   spec: { approval?: string; approved?: boolean; generation?: number; clusterServiceVersionNames?: string[] };
   status?: {
     phase?: string;
     message?: string;
     conditions?: Condition[];
-    plan?: PlanStep[];
+    plan?: InstallPlanStep[];
     bundleLookups?: { identifier: string; properties?: string }[];
   };
 }
@@ -61,7 +61,7 @@ export interface Csv extends KubeObject {
   };
 }
 
-export interface Group extends KubeObject {
+export interface OperatorGroup extends KubeObject {
   spec?: { targetNamespaces?: string[]; selector?: { matchLabels?: object; matchExpressions?: unknown[] } };
   status?: { namespaces?: string[] };
 }
@@ -105,8 +105,8 @@ function olmKind<T extends KubeObject>(kind: string, version = "v1alpha1"): Kind
 }
 
 export const SUBSCRIPTION = olmKind<Subscription>("Subscription");
-export const INSTALL_PLAN = olmKind<Plan>("InstallPlan");
-export const OPERATOR_GROUP = olmKind<Group>("OperatorGroup", "v1");
+export const INSTALL_PLAN = olmKind<InstallPlan>("InstallPlan");
+export const OPERATOR_GROUP = olmKind<OperatorGroup>("OperatorGroup", "v1");
 export const CATALOG_SOURCE = olmKind<CatalogSource>("CatalogSource");
 
 /** OLM copies a CSV into every namespace that it serves. The selector keeps those off the wire. */
@@ -126,11 +126,11 @@ export const PACKAGE_MANIFEST: Kind<PackageManifest> = {
 };
 
 /** OLM's objects in one namespace, which it resolves as a whole. */
-export interface Scene {
+export interface NamespaceState {
   namespace: string;
-  groups: Group[];
+  groups: OperatorGroup[];
   subscriptions: Subscription[];
-  plans: Plan[];
+  plans: InstallPlan[];
   csvs: Csv[];
 }
 
@@ -143,10 +143,17 @@ export function isCopy({ metadata, status }: Csv): boolean {
 }
 
 /** Reads causes before their effects, so that a plan that a Subscription names, or a CSV that a plan made, is seen. */
-export async function readScene(read: Reader, namespace: string): Promise<Scene> {
+export async function readNamespace(read: Reader, namespace: string): Promise<NamespaceState> {
   const groups = await read.list(OPERATOR_GROUP, { namespace });
   const subscriptions = (await read.list(SUBSCRIPTION, { namespace })).filter(({ spec }) => spec);
   const plans = await read.list(INSTALL_PLAN, { namespace });
   const csvs = (await read.list(CSV, { namespace })).filter((csv) => !isCopy(csv));
   return { namespace, groups, subscriptions, plans, csvs };
+}
+
+const CATALOG_LABEL = "olm.catalogSource";
+const REGISTRY_POD: Kind<Pod> = { ...POD, watch: "cluster", selector: CATALOG_LABEL };
+
+export function registryPods(read: Reader, { name, namespace }: Ref): Promise<Pod[]> {
+  return read.list(REGISTRY_POD, { namespace, labels: { [CATALOG_LABEL]: name } });
 }

@@ -1,14 +1,11 @@
 import * as pulumi from "@pulumi/pulumi";
-import type { Cluster } from "../addon/cluster.ts";
 import { KeelsonResource } from "../addon/dynamic.ts";
 import { sharedNamespace } from "../addon/namespace.ts";
 import { Scope } from "../addon/scope.ts";
 import { KeelsonError } from "../base/errors.ts";
-import { GUARD } from "./guards.ts";
-import { rosterOf } from "./roster.ts";
+import { operatorsOf } from "./preflight/operators.ts";
+import { GUARD } from "./rules/decisions.ts";
 import { operatorSchema } from "./schema.ts";
-
-const shared = new WeakMap<Cluster, Map<string, OperatorNamespace>>();
 
 /** What the operators of one namespace share: the namespace itself and its one OperatorGroup. */
 export class OperatorNamespace extends pulumi.ComponentResource {
@@ -18,9 +15,8 @@ export class OperatorNamespace extends pulumi.ComponentResource {
   /** The cluster's one component for this namespace, made when its first operator asks. */
   static of(operator: Scope, namespace: string, labels?: Record<string, string>): OperatorNamespace {
     const object = sharedNamespace(operator, namespace, labels);
-    const known = shared.get(operator.cluster) ?? new Map<string, OperatorNamespace>();
-    const component = known.get(namespace) ?? new OperatorNamespace(operator, namespace, object);
-    shared.set(operator.cluster, known.set(namespace, component));
+    const make = () => new OperatorNamespace(operator, namespace, object);
+    const component = operator.cluster.shared(`OperatorNamespace ${namespace}`, make);
     if (component.#closed) {
       throw new KeelsonError(
         `${operator.key}: OLM plans for a whole namespace, so construct all operators of ${namespace} together, with no await between them.`,
@@ -42,12 +38,12 @@ export class OperatorNamespace extends pulumi.ComponentResource {
     const dependsOn = first.spec.allow.includes(GUARD.noOlm) ? first.spec.dependsOn : [];
     const spec = operatorSchema.parse({ namespace, dependsOn });
     const scope = new Scope(this, { name: `namespace/${namespace}`, key: `namespace ${namespace}`, spec });
-    const roster = rosterOf(cluster);
+    const stack = operatorsOf(cluster);
     const goal = scope
-      .inspect((preflight) => roster.groupGoal(preflight, scope.owner, namespace))
+      .inspect((preflight) => stack.groupGoal(preflight, scope.owner, namespace))
       .then((found) => {
         this.#closed = true;
-        return found ?? roster.groupGoal(undefined, scope.owner, namespace);
+        return found ?? stack.groupGoal(undefined, scope.owner, namespace);
       });
     const inputs = {
       namespace,

@@ -7,17 +7,16 @@ import { someLeaf } from "../base/values.ts";
 import { parseArgs } from "../config/parse.ts";
 import type { Client } from "../kube/client.ts";
 import type { OperatorArgs } from "./args.ts";
-import { declareOperator, operatorRecord } from "./departures.ts";
+import { Barriers, settled } from "./barriers.ts";
 import { CSV, type Csv, SUBSCRIPTION } from "./kinds.ts";
 import { OperatorNamespace } from "./namespace.ts";
-import { type Inspected, rosterOf } from "./roster.ts";
+import { type Inspected, operatorsOf } from "./preflight/operators.ts";
+import { declareOperator, operatorRecord } from "./preflight/removal.ts";
+import { OPERATOR_ANNOTATION } from "./rules/annotations.ts";
 import { isSucceeded } from "./rules/health.ts";
-import { goalOf, type Intent, type Wish } from "./rules/intent.ts";
-import { MARKS } from "./rules/marks.ts";
-import { subscriptionsTo } from "./rules/standing.ts";
-import { subscriptionName } from "./rules/subscription-name.ts";
-import { approvalOf, operatorSchema } from "./schema.ts";
-import { settled, turnsOf } from "./turns.ts";
+import { type Entry, goalOf, type Intent } from "./rules/intent.ts";
+import { subscriptionsTo } from "./rules/status.ts";
+import { approvalOf, operatorSchema, subscriptionName } from "./schema.ts";
 
 export type { OperatorArgs };
 
@@ -36,7 +35,7 @@ export class Operator extends pulumi.ComponentResource {
     const spec = parseArgs(operatorSchema, args, key);
     super("keelson:index:Operator", name, {}, opts);
     const scope = new Scope(this, { name, key, spec, opts });
-    const wish: Wish = {
+    const entry: Entry = {
       key,
       owner: scope.owner,
       package: spec.package ?? name,
@@ -44,27 +43,27 @@ export class Operator extends pulumi.ComponentResource {
       keep: scope.keep,
       depth: scope.depth,
     };
-    const roster = rosterOf(scope.cluster);
-    roster.add(wish);
+    const stack = operatorsOf(scope.cluster);
+    stack.add(entry);
 
     const { group } = OperatorNamespace.of(scope, spec.namespace, spec.namespaceLabels);
-    const place = { namespace: spec.namespace, package: wish.package };
+    const place = { namespace: spec.namespace, package: entry.package };
     const record = operatorRecord({ addon: key, keep: scope.keep, allow: spec.allow, ...place });
     scope.cluster.holders.set(record.id, record);
     const found: Promise<Found> = scope.inspect(async (preflight) => {
-      const inspected = await roster.inspect(preflight, wish);
+      const inspected = await stack.inspect(preflight, entry);
       preflight.report(...inspected.findings);
-      await preflight.plan([await declareOperator(preflight, scope.owner, record, subscriptionName(wish))]);
+      await preflight.plan([await declareOperator(preflight, scope.owner, record, subscriptionName(entry))]);
       return { ...inspected, client: preflight.client };
     });
-    const owner = new KeelsonResource(scope, "olm", "Owner", identityOf(wish), place, { dependsOn: [group] });
+    const owner = new KeelsonResource(scope, "olm", "Owner", identityOf(entry), place, { dependsOn: [group] });
     const intent = decide(scope, found, owner);
-    const subscription = subscribe(scope, wish, intent, owner);
-    const doubtful = opts?.dependsOn !== undefined || someLeaf(spec.config, isDeferred);
-    const wait = awaitInstall(scope, wish, { intent, subscription, doubtful });
+    const subscription = subscribe(scope, entry, intent, owner);
+    const opaque = opts?.dependsOn !== undefined || someLeaf(spec.config, isDeferred);
+    const wait = awaitInstall(scope, entry, { intent, subscription, opaque });
     scope.readyWhen(wait);
 
-    const installed = pulumi.unsecret(wait.result).apply(async () => readInstalled(await found, wish));
+    const installed = pulumi.unsecret(wait.result).apply(async () => readInstalled(await found, entry));
     this.csv = installed.apply((release) => release.csv);
     this.version = installed.apply((release) => release.version);
     this.namespace = wait.urn.apply(() => spec.namespace);
@@ -72,8 +71,8 @@ export class Operator extends pulumi.ComponentResource {
   }
 }
 
-function identityOf(wish: Wish): string {
-  return `${wish.spec.namespace}/${wish.package}`;
+function identityOf(entry: Entry): string {
+  return `${entry.spec.namespace}/${entry.package}`;
 }
 
 /** The inspection's decision, unless it was made without a catalog that is there by the time `owner` is. */
@@ -82,36 +81,42 @@ async function decide(scope: Scope, found: Promise<Found>, owner: pulumi.Resourc
   const { source, target, edit } = seen?.intent ?? {};
   if (!seen || !source?.pending || !(target || edit) || pulumi.runtime.isDryRun()) return seen?.intent;
   await settled(owner);
-  return rosterOf(scope.cluster).reconsider(seen.client, seen);
+  return operatorsOf(scope.cluster).reconsider(seen.client, seen);
 }
 
 function subscribe(
   scope: Scope,
-  wish: Wish,
+  entry: Entry,
   intent: Promise<Intent | undefined>,
   owner: pulumi.Resource,
 ): ManagedObject {
-  const { namespace, catalog, catalogNamespace, channel, csv, config } = wish.spec;
-  const stated = { name: wish.package, source: catalog, sourceNamespace: catalogNamespace, channel, startingCSV: csv };
+  const { namespace, catalog, catalogNamespace, channel, csv, config } = entry.spec;
+  const stated = {
+    name: entry.package,
+    source: catalog,
+    sourceNamespace: catalogNamespace,
+    channel,
+    startingCSV: csv,
+  };
   const manifest = {
     apiVersion: SUBSCRIPTION.apiVersion,
     kind: SUBSCRIPTION.kind,
     metadata: {
-      name: subscriptionName(wish),
+      name: subscriptionName(entry),
       namespace,
-      annotations: intent.then((decided) => ({ [MARKS]: JSON.stringify(decided?.marks ?? {}) })),
+      annotations: intent.then((decided) => ({ [OPERATOR_ANNOTATION]: JSON.stringify(decided?.annotation ?? {}) })),
     },
     spec: intent.then((decided) => ({
-      ...(decided?.spec ?? { ...stated, installPlanApproval: approvalOf(wish.spec) }),
+      ...(decided?.spec ?? { ...stated, installPlanApproval: approvalOf(entry.spec) }),
       config,
     })),
   };
   return managedObject(scope, manifest, {
-    identity: identityOf(wish),
+    identity: identityOf(entry),
     kind: SUBSCRIPTION,
     async locate(preflight) {
       const subscriptions = await preflight.list(SUBSCRIPTION, { namespace });
-      return subscriptionsTo({ subscriptions }, wish.package, wish.owner)[0]?.metadata;
+      return subscriptionsTo({ subscriptions }, entry.package, entry.owner)[0]?.metadata;
     },
     dependsOn: [owner],
     // The owner deletes it, once it has made sure that the operator may go.
@@ -122,29 +127,29 @@ function subscribe(
 interface Subscribed {
   intent: Promise<Intent | undefined>;
   subscription: ManagedObject;
-  doubtful: boolean;
+  opaque: boolean;
 }
 
 /** Approval starts once the namespace's Subscriptions up to this depth exist, so that one plan holds them all. */
-function awaitInstall(scope: Scope, wish: Wish, { intent, subscription, doubtful }: Subscribed): KeelsonResource<true> {
-  const { spec, depth } = wish;
+function awaitInstall(scope: Scope, entry: Entry, { intent, subscription, opaque }: Subscribed): KeelsonResource<true> {
+  const { spec, depth } = entry;
   const manual = approvalOf(spec) === "Manual";
   const inputs = {
-    ...goalOf(wish, []),
-    alongside: intent.then(() => goalOf(wish, rosterOf(scope.cluster).wishesIn(spec.namespace)).alongside),
+    ...goalOf(entry, []),
+    alongside: intent.then(() => goalOf(entry, operatorsOf(scope.cluster).entriesIn(spec.namespace)).alongside),
     revision: {
       uid: subscription.uid,
       generation: subscription.generation,
-      change: intent.then((it) => it?.marks.change?.id),
+      change: intent.then((it) => it?.annotation.change?.id),
     },
   };
 
-  const turns = turnsOf(scope.cluster);
-  turns.add(`${spec.namespace} ${depth}`, { done: settled(subscription.resource), doubtful });
+  const barriers = scope.cluster.shared(Barriers, () => new Barriers());
+  barriers.add(`${spec.namespace} ${depth}`, { done: settled(subscription.resource), opaque });
   const before = Array.from({ length: depth + 1 }, (_, level) => `${spec.namespace} ${level}`);
   const task = <Result>(kind: string, more: object, after: pulumi.Resource) => {
-    const options = { dependsOn: turns.after(after, before) };
-    return new KeelsonResource<Result>(scope, "olm", kind, identityOf(wish), { ...inputs, ...more }, options);
+    const options = { dependsOn: barriers.after(after, before) };
+    return new KeelsonResource<Result>(scope, "olm", kind, identityOf(entry), { ...inputs, ...more }, options);
   };
 
   const plan = manual ? task("InstallPlan", {}, subscription.resource) : undefined;
@@ -155,7 +160,7 @@ function awaitInstall(scope: Scope, wish: Wish, { intent, subscription, doubtful
 /** Asks the cluster again only when this run may have moved the operator. */
 async function readInstalled(
   found: Found,
-  wish: Wish,
+  entry: Entry,
 ): Promise<{ csv?: string | undefined; version?: string | undefined }> {
   if (!found) return {};
   const { live, csv: before, target, edit } = found.intent;
@@ -164,14 +169,14 @@ async function readInstalled(
     isSucceeded(before) &&
     !target &&
     !edit &&
-    (approvalOf(wish.spec) === "Manual" || live?.status?.currentCSV === before.metadata.name);
+    (approvalOf(entry.spec) === "Manual" || live?.status?.currentCSV === before.metadata.name);
   let csv: Csv | undefined = before;
   if (!atRest) {
-    const { namespace } = wish.spec;
+    const { namespace } = entry.spec;
     const [subscription] = subscriptionsTo(
       { subscriptions: await found.client.list(SUBSCRIPTION, { namespace }) },
-      wish.package,
-      wish.owner,
+      entry.package,
+      entry.owner,
     );
     const name = subscription?.status?.installedCSV;
     csv = name ? await found.client.get(CSV, { namespace, name }) : undefined;

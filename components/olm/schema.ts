@@ -2,7 +2,7 @@ import validVersion from "semver/functions/valid.js";
 import { z } from "zod";
 import { isMap } from "../base/values.ts";
 import { addonKeys, dnsLabel, duration, freeForm, labels, objectName, quotedText } from "../config/schema.ts";
-import { GUARD } from "./guards.ts";
+import { GUARD } from "./rules/decisions.ts";
 
 // Most keys stay optional, since a takeover must tell what is stated from what is merely a default.
 
@@ -126,4 +126,9 @@ export type Approval = NonNullable<OperatorSpec["approval"]>;
 
 export function approvalOf(spec: Pick<OperatorSpec, "approval" | "csv" | "version">): Approval {
   return spec.approval ?? ((spec.csv ?? spec.version) ? "Manual" : "Automatic");
+}
+
+/** A package's name may hold capitals and underscores, and an object's may not. */
+export function subscriptionName({ spec, package: name }: { spec: OperatorSpec; package: string }): string {
+  return spec.subscription ?? name.toLowerCase().replaceAll("_", "-");
 }

@@ -8,8 +8,8 @@ import {
   CSV,
   type Csv,
   isCopy,
+  type NamespaceState,
   OPERATOR_GROUP,
-  type Scene,
   SUBSCRIPTION,
   type Subscription,
 } from "./kinds.ts";
@@ -19,15 +19,15 @@ import { isBlank } from "./rules/deployments.ts";
 import { groupCountFault, targetsOf } from "./rules/groups.ts";
 import { isSucceeded, judgeDependencies, phaseText } from "./rules/health.ts";
 import { connectionOf, isServing } from "./rules/resolution.ts";
-import { installedCsv, isGenerated, isManual, pendingCsv, trueCondition } from "./rules/standing.ts";
+import { installedCsv, isGenerated, isManual, pendingCsv, trueCondition } from "./rules/status.ts";
 import { LAYOUTS } from "./schema.ts";
 
 function withoutBlanks(keys: Values): Values {
   return Object.fromEntries(Object.entries(keys).filter(([, value]) => !isBlank(value)));
 }
 
-function healthOf(scene: Scene, subscription: Subscription, csv: Csv | undefined): Surveyed["health"] {
-  const fault = groupCountFault(scene) ?? (csv && isSucceeded(csv) ? judgeDependencies(scene, csv) : undefined);
+function healthOf(ns: NamespaceState, subscription: Subscription, csv: Csv | undefined): Surveyed["health"] {
+  const fault = groupCountFault(ns) ?? (csv && isSucceeded(csv) ? judgeDependencies(ns, csv) : undefined);
   if (fault && fault.state !== "ready") return { ready: false, message: fault.message };
   if (csv) return { ready: isSucceeded(csv), message: isSucceeded(csv) ? "Succeeded" : phaseText(csv) };
   const failure = ["ResolutionFailed", "BundleUnpackFailed", "InstallPlanFailed"]
@@ -37,13 +37,13 @@ function healthOf(scene: Scene, subscription: Subscription, csv: Csv | undefined
   return { ready: false, message: failure ?? (lost ? `${lost} has been deleted` : "not installed yet") };
 }
 
-function surveyOperator(scene: Scene, subscription: Subscription, name: string): Surveyed {
+function surveyOperator(ns: NamespaceState, subscription: Subscription, name: string): Surveyed {
   const { spec, metadata } = subscription;
-  const csv = installedCsv(scene, subscription);
-  const [group] = scene.groups;
+  const csv = installedCsv(ns, subscription);
+  const [group] = ns.groups;
   const approval = isManual(subscription) ? "Manual" : "Automatic";
   const unapproved = approval === "Manual" && !csv;
-  const dependencies = csv ? dependenciesOf(scene, csv).map((each) => each.metadata.name) : [];
+  const dependencies = csv ? dependenciesOf(ns, csv).map((each) => each.metadata.name) : [];
   const notes = [
     unapproved && "It is not installed, and enabling it approves its plan.",
     (spec.installPlanApproval || approval) !== approval &&
@@ -56,7 +56,7 @@ function surveyOperator(scene: Scene, subscription: Subscription, name: string):
   ].filter((note) => typeof note === "string");
   const config = withoutBlanks({
     package: name !== spec.name && spec.name,
-    namespace: scene.namespace,
+    namespace: ns.namespace,
     channel: spec.channel,
     csv: approval === "Manual" && csv?.metadata.name,
     approval,
@@ -70,9 +70,9 @@ function surveyOperator(scene: Scene, subscription: Subscription, name: string):
     section: "operators",
     name,
     config: unapproved ? { ...config, enabled: false } : config,
-    health: healthOf(scene, subscription, csv),
+    health: healthOf(ns, subscription, csv),
     version: csv?.spec.version,
-    waitingUpgrade: csv && pendingCsv(scene, subscription),
+    waitingUpgrade: csv && pendingCsv(ns, subscription),
     secrets: givenSecrets(subscription, spec.config),
     notes: notes.length > 0 ? notes : undefined,
   };
@@ -117,13 +117,13 @@ export async function surveyOperators(read: Reader): Promise<Surveyed[]> {
   return listed.map((subscription) => {
     const { namespace = "" } = subscription.metadata;
     const { name } = subscription.spec;
-    const scene = {
+    const ns = {
       namespace,
       groups: groupsIn.get(namespace) ?? [],
       csvs: csvsIn.get(namespace) ?? [],
       subscriptions: [subscription],
       plans: [],
     };
-    return surveyOperator(scene, subscription, byPackage.get(name)?.length === 1 ? name : `${name}-${namespace}`);
+    return surveyOperator(ns, subscription, byPackage.get(name)?.length === 1 ? name : `${name}-${namespace}`);
   });
 }

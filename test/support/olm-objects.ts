@@ -1,11 +1,14 @@
 // OLM's objects as plain data, for the tests of the pure rules.
 import { OWNER_ANNOTATION } from "../../components/addon/annotations.ts";
-import { MARKS } from "../../components/olm/rules/marks.ts";
+import { OPERATOR_ANNOTATION } from "../../components/olm/rules/annotations.ts";
 
 export const OWNER = "keelson/test";
 const PROPERTIES = "operatorframework.io/properties";
 
-export const ownedWith = (marks = {}) => ({ [OWNER_ANNOTATION]: OWNER, [MARKS]: JSON.stringify(marks) });
+export const ownedWith = (annotation = {}) => ({
+  [OWNER_ANNOTATION]: OWNER,
+  [OPERATOR_ANNOTATION]: JSON.stringify(annotation),
+});
 
 export const goalFor = (name, more = {}) => ({
   owner: OWNER,
@@ -65,7 +68,7 @@ export const planOf = (bundles, { generation = 1, dependencies = [] } = {}) => (
   },
 });
 
-export const sceneOf = (objects = {}) => ({
+export const namespaceOf = (objects = {}) => ({
   namespace: "ns",
   groups: [{ metadata: { name: "group", namespace: "ns" } }],
   subscriptions: [],

@@ -5,12 +5,11 @@ import { applyAllow, formatFinding } from "../../components/base/findings.ts";
 import { durationMs } from "../../components/config/schema.ts";
 import { connect } from "../../components/kube/client.ts";
 import { Snapshot } from "../../components/kube/snapshot.ts";
+import { StackOperators } from "../../components/olm/preflight/operators.ts";
 import { CsvWait, InstallPlan, OperatorGroup, Owner } from "../../components/olm/providers.ts";
-import { Roster } from "../../components/olm/roster.ts";
+import { OPERATOR_ANNOTATION } from "../../components/olm/rules/annotations.ts";
 import { goalOf } from "../../components/olm/rules/intent.ts";
-import { MARKS } from "../../components/olm/rules/marks.ts";
-import { subscriptionName } from "../../components/olm/rules/subscription-name.ts";
-import { operatorSchema } from "../../components/olm/schema.ts";
+import { operatorSchema, subscriptionName } from "../../components/olm/schema.ts";
 import { eventually } from "./sandbox.ts";
 import { taskInputs } from "./task.ts";
 
@@ -90,9 +89,9 @@ export function operatorStack(sandbox, namespace, owner = `keelson/${namespace}`
     const client = await connect(taskInputs(sandbox).connection);
     const snapshot = new Snapshot(client);
     const look = { client, get: snapshot.get.bind(snapshot), list: snapshot.list.bind(snapshot) };
-    const roster = new Roster();
-    for (const entry of Object.entries(catalogs)) roster.catalogs.set(...entry);
-    const wishes = Object.entries(operators).map(([name, args]) => {
+    const stack = new StackOperators();
+    for (const entry of Object.entries(catalogs)) stack.catalogs.set(...entry);
+    const entries = Object.entries(operators).map(([name, args]) => {
       const spec = operatorSchema.parse({
         namespace,
         targetNamespaces: [args.namespace ?? namespace],
@@ -100,24 +99,24 @@ export function operatorStack(sandbox, namespace, owner = `keelson/${namespace}`
       });
       return { key: name, owner, package: name, spec, keep: spec.onRemove === "keep", depth: 0 };
     });
-    for (const wish of wishes) roster.add(wish);
-    const inspected = await Promise.all(wishes.map((wish) => roster.inspect(look, wish)));
-    const lines = inspected.flatMap(({ findings, intent: { wish } }) =>
-      findings.map((finding) => formatFinding(wish.key, applyAllow(finding, wish.spec.allow))),
+    for (const entry of entries) stack.add(entry);
+    const inspected = await Promise.all(entries.map((entry) => stack.inspect(look, entry)));
+    const lines = inspected.flatMap(({ findings, intent: { entry } }) =>
+      findings.map((finding) => formatFinding(entry.key, applyAllow(finding, entry.spec.allow))),
     );
-    const group = { ...inputsFor(wishes[0]), ...(await roster.groupGoal(look, owner, namespace)) };
-    const goals = wishes.map((wish) => ({ ...inputsFor(wish), ...goalOf(wish, wishes) }));
+    const group = { ...inputsFor(entries[0]), ...(await stack.groupGoal(look, owner, namespace)) };
+    const goals = entries.map((entry) => ({ ...inputsFor(entry), ...goalOf(entry, entries) }));
     return { text: lines.join("\n"), intents: inspected.map(({ intent }) => intent), group, goals };
   }
 
-  const manifestOf = ({ wish, live, spec, marks }) => ({
+  const manifestOf = ({ entry, live, spec, annotation }) => ({
     ...subscriptionObject(
       namespace,
-      live?.metadata.name ?? subscriptionName(wish),
+      live?.metadata.name ?? subscriptionName(entry),
       {},
-      { [OWNER_ANNOTATION]: owner, [MARKS]: JSON.stringify(marks) },
+      { [OWNER_ANNOTATION]: owner, [OPERATOR_ANNOTATION]: JSON.stringify(annotation) },
     ),
-    spec: { ...spec, config: wish.spec.config },
+    spec: { ...spec, config: entry.spec.config },
   });
 
   return {
@@ -151,8 +150,8 @@ export function operatorStack(sandbox, namespace, owner = `keelson/${namespace}`
           for (const intent of intents) {
             const { metadata, spec } = JSON.parse(JSON.stringify(manifestOf(intent)));
             assert.deepEqual(
-              [spec, metadata.annotations[MARKS]],
-              [intent.live.spec, intent.live.metadata.annotations[MARKS]],
+              [spec, metadata.annotations[OPERATOR_ANNOTATION]],
+              [intent.live.spec, intent.live.metadata.annotations[OPERATOR_ANNOTATION]],
             );
           }
           for (const goal of goals)

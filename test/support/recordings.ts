@@ -1,15 +1,11 @@
 // Recordings of real OLM: what was done, every change that followed, and the state in which it came to rest.
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { KubeObject } from "../../sandbox/api.ts";
 
-const ROOT = join(import.meta.dirname, "../../../shared/olm");
+const ROOT = join(import.meta.dirname, "../fixtures/olm");
 export const recordedCatalogDir = join(ROOT, "catalog");
-export const realCrdDir = join(ROOT, "crds");
 export const recordedManifestFile = join(ROOT, "packagemanifest.json");
-
-/** The `skip` option of a test that needs the recordings. */
-export const withoutRecordings = !existsSync(join(ROOT, "scenarios")) && "the recordings in ../shared/olm are absent";
 
 /** An object as recorded: kind, name, and some of namespace, labels, annotations, owners, deleting, spec and status. */
 export type View = KubeObject;
@@ -41,7 +37,6 @@ export interface Moment {
 }
 
 export function loadScenarios(): Scenario[] {
-  if (withoutRecordings) return [];
   const dir = join(ROOT, "scenarios");
   return readdirSync(dir)
     .sort()

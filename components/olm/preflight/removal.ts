@@ -1,18 +1,18 @@
 // What can be said beforehand of an operator that has left the stack.
 
-import { annotatedHolder } from "../addon/annotations.ts";
-import type { HolderRecord, HolderType, Removal } from "../addon/plan/holders.ts";
-import type { Declaration } from "../addon/plan/plan.ts";
-import { tasksOf } from "../addon/state.ts";
-import { type Finding, warning } from "../base/findings.ts";
-import { hasStatus } from "../kube/client.ts";
-import type { KubeObject, ObjectRef, Reader } from "../kube/types.ts";
-import { customResourcesOf } from "./custom-resources.ts";
-import { GUARD } from "./guards.ts";
-import { readScene, SUBSCRIPTION } from "./kinds.ts";
-import { marksOf } from "./rules/marks.ts";
-import { foreseeRemoval } from "./rules/removal.ts";
-import { installedCsv, isOperatorsOwn, subscriptionsTo } from "./rules/standing.ts";
+import { annotatedHolder } from "../../addon/annotations.ts";
+import type { HolderRecord, HolderType, Removal } from "../../addon/plan/holders.ts";
+import type { Declaration } from "../../addon/plan/plan.ts";
+import { tasksOf } from "../../addon/state.ts";
+import { type Finding, warning } from "../../base/findings.ts";
+import { hasStatus } from "../../kube/client.ts";
+import type { KubeObject, ObjectRef, Reader } from "../../kube/types.ts";
+import { customResourcesOf } from "../custom-resources.ts";
+import { readNamespace, SUBSCRIPTION } from "../kinds.ts";
+import { annotationOf } from "../rules/annotations.ts";
+import { GUARD } from "../rules/decisions.ts";
+import { checkRemoval } from "../rules/removal.ts";
+import { installedCsv, isOperatorsOwn, subscriptionsTo } from "../rules/status.ts";
 
 export interface OperatorRecord extends HolderRecord {
   namespace: string;
@@ -39,7 +39,7 @@ export async function declareOperator(
   const subscriptions = await read.list(SUBSCRIPTION, { namespace });
   const [live] = subscriptionsTo({ subscriptions }, record.package, owner);
   const ref = refOf({ ...SUBSCRIPTION, metadata: { namespace, name: live?.metadata.name ?? wanted ?? "" } });
-  const keep = record.keep || marksOf(live).kept === true;
+  const keep = record.keep || annotationOf(live).kept === true;
   return {
     holder: { id: record.id, addon, route: "prune", keep, deletesData },
     before: live && (!wanted || isOperatorsOwn(owner, live)) ? [ref] : [],
@@ -57,19 +57,19 @@ async function inspectRemoval(
   // Installed elsewhere, the package may yet come to serve the custom resources.
   const moves = staying.some((id) => id.startsWith("operator ") && id.endsWith(`/${record.package}`));
   if (!plan.droppedBy(record.id).some(({ fate }) => fate === "deleted")) return [];
-  const scene = await readScene(read, record.namespace);
-  const [subscription] = subscriptionsTo(scene, record.package, owner);
-  const csv = subscription && installedCsv(scene, subscription);
+  const ns = await readNamespace(read, record.namespace);
+  const [subscription] = subscriptionsTo(ns, record.package, owner);
+  const csv = subscription && installedCsv(ns, subscription);
   if (!csv) return [];
   try {
     const guarded = record.allow.includes(GUARD.customResources) ? [] : await customResourcesOf(read, csv);
     const remaining = guarded.filter((each) => !plan.of(refOf(each)).some(({ fate }) => fate === "deleted"));
-    return foreseeRemoval(record.package, scene, csv, remaining, moves);
+    return checkRemoval(record.package, ns, csv, remaining, moves);
   } catch (error) {
     // A preview's credentials need not reach every operator's kinds.
     if (!hasStatus(error, 403)) throw error;
     return [
-      ...foreseeRemoval(record.package, scene, csv, [], moves),
+      ...checkRemoval(record.package, ns, csv, [], moves),
       warning(`May not look for custom resources of ${csv.metadata.name}.`),
     ];
   }

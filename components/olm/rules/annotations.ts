@@ -3,7 +3,7 @@ import type { KubeObject } from "../../kube/types.ts";
 import type { Release } from "./versions.ts";
 
 /** Written with the Subscription's spec, so that an edit and what it calls for are one write. */
-export const MARKS = "keelson/operator";
+export const OPERATOR_ANNOTATION = "keelson/operator";
 /** Written by the waits: the id of the last change whose stale plans are gone, and of the last that is complete. */
 export const REPLANNED = "keelson/replanned";
 export const COMPLETED = "keelson/completed";
@@ -25,7 +25,7 @@ export interface Change {
   deployments?: Record<string, number> | undefined;
 }
 
-export interface Marks {
+export interface OperatorAnnotation {
   pin?: Release | undefined;
   /** The Subscription outlives its entry in the stack, so it is never taken for abandoned. */
   kept?: true | undefined;
@@ -38,13 +38,13 @@ export interface Marks {
   change?: Change | undefined;
 }
 
-export function marksOf(subscription: KubeObject | undefined): Marks {
-  const marks = parseJson(subscription?.metadata.annotations?.[MARKS]);
-  return isMap(marks) ? marks : {};
+export function annotationOf(subscription: KubeObject | undefined): OperatorAnnotation {
+  const annotation = parseJson(subscription?.metadata.annotations?.[OPERATOR_ANNOTATION]);
+  return isMap(annotation) ? annotation : {};
 }
 
 /** The recorded change, unless it has reached `stage`. */
 export function changeBefore(stage: typeof REPLANNED | typeof COMPLETED, subscription: KubeObject): Change | undefined {
-  const { change } = marksOf(subscription);
+  const { change } = annotationOf(subscription);
   return change && subscription.metadata.annotations?.[stage] !== String(change.id) ? change : undefined;
 }

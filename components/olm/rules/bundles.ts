@@ -1,9 +1,21 @@
 import { parseJson, valueAt } from "../../base/values.ts";
-import type { Csv, Plan, Scene, Subscription } from "../kinds.ts";
-import { memo } from "./memo.ts";
+import type { Csv, InstallPlan, NamespaceState, Subscription } from "../kinds.ts";
 import { isInRange } from "./versions.ts";
 
 const PROPERTIES = "operatorframework.io/properties";
+
+/**
+ * Runs `read` once for each object. What comes from the cluster is replaced, never edited, and every wait in a namespace
+ * would otherwise work out the same things again at each change.
+ */
+export function memo<Key extends object, Value extends object>(read: (key: Key) => Value): (key: Key) => Value {
+  const known = new WeakMap<Key, Value>();
+  return (key) => {
+    const value = known.get(key) ?? read(key);
+    known.set(key, value);
+    return value;
+  };
+}
 
 /** What OLM's resolver knows of one CSV. */
 export interface Bundle {
@@ -47,13 +59,13 @@ export const bundleOf = memo(({ metadata, spec }: Csv): Bundle => {
 });
 
 /** What a plan would install. Its steps decide that; the names in its spec are only a summary. */
-export function csvNamesIn({ spec, status }: Plan): string[] {
+export function csvNamesIn({ spec, status }: InstallPlan): string[] {
   const steps = (status?.plan ?? []).map((step) => step.resolving);
   const names = new Set([...steps, ...(status?.bundleLookups ?? []).map((lookup) => lookup.identifier)]);
   return names.size > 0 ? [...names] : (spec.clusterServiceVersionNames ?? []);
 }
 
-export const bundlesIn = memo((plan: Plan): readonly Bundle[] => {
+export const bundlesIn = memo((plan: InstallPlan): readonly Bundle[] => {
   const lookups = new Map(plan.status?.bundleLookups?.map(({ identifier, properties }) => [identifier, properties]));
   const csvSteps = plan.status?.plan?.filter(({ resource }) => resource.kind === "ClusterServiceVersion");
   const manifests = new Map(csvSteps?.map(({ resource }) => [resource.name, resource.manifest]));
@@ -89,19 +101,19 @@ export function withDependencies(roots: Bundle[], pool: Bundle[]): Bundle[] {
 }
 
 /** The installed CSVs that this one needs, directly or not. */
-export function dependenciesOf(scene: Scene, csv: Csv): Csv[] {
+export function dependenciesOf(ns: NamespaceState, csv: Csv): Csv[] {
   const bundle = bundleOf(csv);
   if (bundle.needs.length === 0) return [];
-  const names = withDependencies([bundle], scene.csvs.map(bundleOf)).map((each) => each.csv);
-  return scene.csvs.filter((other) => other !== csv && names.includes(other.metadata.name));
+  const names = withDependencies([bundle], ns.csvs.map(bundleOf)).map((each) => each.csv);
+  return ns.csvs.filter((other) => other !== csv && names.includes(other.metadata.name));
 }
 
 /** The CSVs of a package, with or without a Subscription. OLM's label serves where the properties are missing. */
-export function csvsOfPackage(scene: Scene, name: string, subscription?: Subscription): Csv[] {
+export function csvsOfPackage(ns: NamespaceState, name: string, subscription?: Subscription): Csv[] {
   const named = [subscription?.status?.installedCSV, subscription?.status?.currentCSV];
-  return scene.csvs.filter((csv) => {
+  return ns.csvs.filter((csv) => {
     if (csv.metadata.annotations?.[PROPERTIES] !== undefined) return bundleOf(csv).package === name;
-    const label = csv.metadata.labels?.[`operators.coreos.com/${name}.${scene.namespace}`];
+    const label = csv.metadata.labels?.[`operators.coreos.com/${name}.${ns.namespace}`];
     return label !== undefined || named.includes(csv.metadata.name);
   });
 }

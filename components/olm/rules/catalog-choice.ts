@@ -1,12 +1,12 @@
 import { type Finding, refusal, warning } from "../../base/findings.ts";
 import { closest } from "../../config/suggest.ts";
 import { refText } from "../../kube/types.ts";
-import { GUARD } from "../guards.ts";
 import type { CatalogSource } from "../kinds.ts";
 import { type CatalogSpec, LAYOUTS, type OperatorSpec } from "../schema.ts";
 import type { Layout } from "./catalogs.ts";
+import { GUARD } from "./decisions.ts";
 import type { Intent } from "./intent.ts";
-import type { Source } from "./offers.ts";
+import type { ChosenCatalog } from "./package-manifests.ts";
 import { connectionOf, isServing } from "./resolution.ts";
 
 export const NO_OLM = refusal(
@@ -31,7 +31,7 @@ function stackCatalog({ stack, layout }: Catalogs, name: string, namespace: stri
 }
 
 /** Undefined when the cluster has no known layout to take the defaults from. */
-export function chooseSource(spec: OperatorSpec, catalogs: Catalogs): Omit<Source, "manifests"> | undefined {
+export function chooseCatalog(spec: OperatorSpec, catalogs: Catalogs): Omit<ChosenCatalog, "manifests"> | undefined {
   const layout = LAYOUTS.find((each) => each.catalogNamespace === spec.catalogNamespace) ?? catalogs.layout;
   const catalog = spec.catalog ?? layout?.catalog;
   if (catalog === undefined) return undefined;
@@ -59,7 +59,7 @@ export function unknownLayout(catalogs: Catalogs, keys: string): string {
   return `None of the usual catalog namespaces (${known}) exists here. Set ${keys}. ${inventory(catalogs)}`;
 }
 
-function sourceFault({ wish, source: { catalog, catalogNamespace } }: Intent, catalogs: Catalogs): string | undefined {
+function sourceFault({ entry, source: { catalog, catalogNamespace } }: Intent, catalogs: Catalogs): string | undefined {
   const global = catalogs.layout?.catalogNamespace;
   const title = `CatalogSource ${catalogNamespace}/${catalog}`;
   if (!find(catalogs, catalog, catalogNamespace) && !stackCatalog(catalogs, catalog, catalogNamespace)) {
@@ -68,25 +68,25 @@ function sourceFault({ wish, source: { catalog, catalogNamespace } }: Intent, ca
     const hint = meant === undefined ? "" : ` Did you mean "${meant}"?`;
     return `${title} does not exist.${hint} Set catalog and catalogNamespace, here or in keelson:olm, or add it to keelson:catalogs. ${inventory(catalogs)}`;
   }
-  if (global === undefined || [global, wish.spec.namespace].includes(catalogNamespace)) return undefined;
-  return `OLM does not see ${title} from ${wish.spec.namespace}. Put the catalog in that namespace, or in ${global}.`;
+  if (global === undefined || [global, entry.spec.namespace].includes(catalogNamespace)) return undefined;
+  return `OLM does not see ${title} from ${entry.spec.namespace}. Put the catalog in that namespace, or in ${global}.`;
 }
 
 /** A catalog that is down only warns: on a new cluster all are, until the pod network is up. */
-export function checkSource(intent: Intent, catalogs: Catalogs): Finding[] {
-  const { wish, live, target, edit } = intent;
+export function checkCatalogSource(intent: Intent, catalogs: Catalogs): Finding[] {
+  const { entry, live, target, edit } = intent;
   const active = !live || target || edit;
   const fault = sourceFault(intent, catalogs);
   if (fault) return [active ? refusal(fault, GUARD.catalogCheck) : warning(fault)];
   if (!active) return [];
-  const seen = [wish.spec.namespace, catalogs.layout?.catalogNamespace];
+  const seen = [entry.spec.namespace, catalogs.layout?.catalogNamespace];
   return catalogs.live
     .filter(
       (each) => seen.includes(each.metadata.namespace) && !isServing(each) && !catalogs.stack.has(each.metadata.name),
     )
     .map((each) =>
       warning(
-        `CatalogSource ${refText(each.metadata)} is ${connectionOf(each)}. OLM resolves nothing in ${wish.spec.namespace} until it is READY or deleted.`,
+        `CatalogSource ${refText(each.metadata)} is ${connectionOf(each)}. OLM resolves nothing in ${entry.spec.namespace} until it is READY or deleted.`,
       ),
     );
 }

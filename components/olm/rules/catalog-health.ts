@@ -2,8 +2,8 @@ import type { Pod } from "../../kube/kinds.ts";
 import { type Ref, refText } from "../../kube/types.ts";
 import { isPodReady, podTrouble } from "../../wait/rollout.ts";
 import type { CatalogSource } from "../kinds.ts";
+import { type Decision, fail, READY, wait } from "./decisions.ts";
 import { type CatalogState, connectionOf, isServing } from "./resolution.ts";
-import { fail, READY, type Step, wait } from "./steps.ts";
 
 /** A large index takes minutes to pull and load. */
 const STARTUP_MS = 10 * 60_000;
@@ -27,7 +27,7 @@ function runs(image: string | undefined, { spec }: Pod): boolean {
 }
 
 /** After a change of image, READY is about the old pod until OLM has connected to the new one. */
-export function judgeCatalog(ref: Ref, source: CatalogSource | undefined, pods: Pod[]): Step {
+export function judgeCatalog(ref: Ref, source: CatalogSource | undefined, pods: Pod[]): Decision {
   const title = `CatalogSource ${refText(ref)}`;
   if (!source) return fail(`${title} is gone. Run pulumi up --refresh to restore it.`, 5000);
   const edited = (source.metadata.generation ?? 1) > 1;

@@ -1,12 +1,21 @@
 import type { Verdict } from "../../wait/verdict.ts";
-import type { Csv, Group, Plan, Subscription } from "../kinds.ts";
+import type { Csv, InstallPlan, OperatorGroup, Subscription } from "../kinds.ts";
 import type { Approval } from "../schema.ts";
 import type { Release } from "./versions.ts";
 
+/** The names that an operator's `allow` takes. They stand apart from the schema, which the providers need not load. */
+export const GUARD = {
+  /** The package server can be out of date. */
+  catalogCheck: "catalog-check",
+  customResources: "custom-resources",
+  /** For a stack that installs OLM itself. */
+  noOlm: "no-olm",
+} as const;
+
 /** A write, as data, so that tests can see what a rule would do. */
 export type Action =
-  | { do: "approve"; plan: Plan; without: string[] }
-  | { do: "discard"; plan: Plan }
+  | { do: "approve"; plan: InstallPlan; without: string[] }
+  | { do: "discard"; plan: InstallPlan }
   | { do: "annotate"; subscription: Subscription; annotations: Record<string, string | null> }
   | { do: "nudge"; subscription: Subscription }
   /** Sets what OLM takes for the current CSV. Without one, it resolves afresh. */
@@ -14,24 +23,24 @@ export type Action =
   | { do: "unsubscribe"; subscription: Subscription }
   | { do: "redeploy"; csv: Csv }
   | { do: "uninstall"; csv: Csv }
-  | { do: "createGroup"; group: Group }
-  | { do: "retarget"; group: Group; targets: string[] }
-  | { do: "deleteGroup"; group: Group };
+  | { do: "createGroup"; group: OperatorGroup }
+  | { do: "retarget"; group: OperatorGroup; targets: string[] }
+  | { do: "deleteGroup"; group: OperatorGroup };
 
-export type Step = Exclude<Verdict, { state: "acting" }> | { state: "acting"; message: string; actions: Action[] };
+export type Decision = Exclude<Verdict, { state: "acting" }> | { state: "acting"; message: string; actions: Action[] };
 
-export const READY: Step = { state: "ready", value: undefined };
+export const READY: Decision = { state: "ready", value: undefined };
 
-export function wait(message: string): Step {
+export function wait(message: string): Decision {
   return { state: "waiting", message };
 }
 
 /** Even a final failure has to stand for a moment: the watches of different kinds are not in step. */
-export function fail(message: string, graceMs = 2000): Step {
+export function fail(message: string, graceMs = 2000): Decision {
   return { state: "failed", message, graceMs };
 }
 
-export function act(message: string, ...actions: Action[]): Step {
+export function act(message: string, ...actions: Action[]): Decision {
   return { state: "acting", message, actions };
 }
 

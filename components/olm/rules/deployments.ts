@@ -1,11 +1,11 @@
-import { isMap, type Values, valueAt } from "../../base/values.ts";
+import { contains, isMap, mapLeaves, type Values, valueAt } from "../../base/values.ts";
 import type { Workload } from "../../kube/kinds.ts";
 import { judgeRollout } from "../../wait/rollout.ts";
 import type { Csv } from "../kinds.ts";
+import type { Change } from "./annotations.ts";
+import { act, type Decision, type History, PATIENCE_MS, SILENCE_MS, wait } from "./decisions.ts";
 import { isSameSet } from "./groups.ts";
 import { isSucceeded, TARGETS } from "./health.ts";
-import type { Change } from "./marks.ts";
-import { act, type History, PATIENCE_MS, SILENCE_MS, type Step, wait } from "./steps.ts";
 
 /** The API server drops these, so they read back as absent. */
 export function isBlank(value: unknown): boolean {
@@ -13,12 +13,9 @@ export function isBlank(value: unknown): boolean {
   return isMap(value) ? Object.values(value).every(isBlank) : !value;
 }
 
-/** Whether `whole` has all that `part` states. Defaults may have been added to it. */
-export function holds(whole: unknown, part: unknown): boolean {
-  if (isBlank(part)) return isMap(part) || Array.isArray(part) || isBlank(whole);
-  if (Array.isArray(part)) return Array.isArray(whole) && part.every((item) => whole.some((one) => holds(one, item)));
-  if (isMap(part)) return Object.entries(part).every(([key, value]) => holds(valueAt(whole, [key]), value));
-  return whole === part;
+/** For `contains`, which takes a null and an absent key for the same. */
+export function blanksAsNull(value: unknown): unknown {
+  return mapLeaves(value, (leaf) => leaf || null);
 }
 
 function listAt(config: Values, key: string): Values[] {
@@ -32,17 +29,25 @@ function listAt(config: Values, key: string): Values[] {
 function carries({ spec: { template } }: Workload, config: Values): boolean {
   const names = (key: string) => listAt(config, key).map(({ name }) => ({ name }));
   const lastOfName = new Map(listAt(config, "env").map(({ name, value }) => [name, { name, value }]));
-  const container = { env: [...lastOfName.values()], envFrom: config.envFrom, volumeMounts: names("volumeMounts") };
-  const { nodeSelector, tolerations, affinity } = config;
+  const container = {
+    env: [...lastOfName.values()],
+    envFrom: listAt(config, "envFrom"),
+    volumeMounts: names("volumeMounts"),
+  };
+  const pod = {
+    nodeSelector: config.nodeSelector ?? {},
+    tolerations: listAt(config, "tolerations"),
+    volumes: names("volumes"),
+  };
   const present = (whole: unknown, part: unknown) =>
     Object.keys(isMap(part) ? part : {}).every((key) => valueAt(whole, [key]) !== undefined);
   return (
-    holds(template.spec, { nodeSelector, tolerations, volumes: names("volumes") }) &&
-    (isBlank(affinity) || valueAt(template.spec, ["affinity"]) !== undefined) &&
+    contains(blanksAsNull(template.spec), blanksAsNull(pod)) &&
+    (isBlank(config.affinity) || valueAt(template.spec, ["affinity"]) !== undefined) &&
     present(template.metadata?.annotations, config.annotations) &&
     template.spec.containers.some(
       (each) =>
-        holds(each, container) &&
+        contains(blanksAsNull(each), blanksAsNull(container)) &&
         ["limits", "requests"].every((key) =>
           present(valueAt(each, ["resources", key]), valueAt(config, ["resources", key])),
         ),
@@ -68,7 +73,7 @@ interface Rollout {
 }
 
 /** A CSV stays Succeeded for a while after an edit of `config`, so its Deployments are asked themselves. */
-export function judgeDeployments({ csv, deployments, config = {}, change, history }: Rollout): Step | undefined {
+export function judgeDeployments({ csv, deployments, config = {}, change, history }: Rollout): Decision | undefined {
   const own = deploymentsOf(csv, deployments);
   const lacking = own.find((each) => !carries(each, config));
   const untouched = own.find(({ metadata }) => change?.deployments?.[metadata.name] === metadata.generation);

@@ -1,7 +1,7 @@
 import { OWNER_ANNOTATION } from "../../addon/annotations.ts";
-import type { CsvDescription, Group, Scene } from "../kinds.ts";
-import { abandonedIn, isGenerated, isOperatorsOwn, isOwnedBy } from "./standing.ts";
-import { act, fail, READY, type Step } from "./steps.ts";
+import type { CsvDescription, NamespaceState, OperatorGroup } from "../kinds.ts";
+import { act, type Decision, fail, READY } from "./decisions.ts";
+import { abandonedIn, isGenerated, isOperatorsOwn, isOwnedBy } from "./status.ts";
 
 const GROUP_GRACE_MS = 10_000;
 
@@ -27,7 +27,7 @@ export function isSameSet(a: readonly string[] | undefined, b: readonly string[]
 }
 
 /** None means all namespaces. Undefined: a group that serves no namespace at all. */
-export function targetsOf({ spec, status }: Group): string[] | undefined {
+export function targetsOf({ spec, status }: OperatorGroup): string[] | undefined {
   if (spec?.targetNamespaces?.includes("")) return undefined;
   if (spec?.targetNamespaces?.length) return asSet(spec.targetNamespaces);
   const { matchLabels = {}, matchExpressions = [] } = spec?.selector ?? {};
@@ -45,7 +45,7 @@ export function overlap(a: readonly string[], b: readonly string[]): boolean {
 }
 
 /** With no group or several, OLM ignores a namespace's Subscriptions without a word. */
-export function groupCountFault({ namespace, groups }: Scene): Step | undefined {
+export function groupCountFault({ namespace, groups }: NamespaceState): Decision | undefined {
   if (groups.length === 1) return undefined;
   const names = groups.map(({ metadata }) => metadata.name).join(", ");
   const message =
@@ -55,7 +55,7 @@ export function groupCountFault({ namespace, groups }: Scene): Step | undefined 
   return fail(message, GROUP_GRACE_MS);
 }
 
-function newGroup({ owner, namespace, name, targets }: GroupGoal): Group {
+function newGroup({ owner, namespace, name, targets }: GroupGoal): OperatorGroup {
   return {
     metadata: { name, namespace, annotations: { [OWNER_ANNOTATION]: owner } },
     spec: targets.length > 0 ? { targetNamespaces: targets } : {},
@@ -63,24 +63,24 @@ function newGroup({ owner, namespace, name, targets }: GroupGoal): Group {
 }
 
 /** Makes the group, reuses one with the same targets, and changes only one that serves nobody but this stack. */
-export function judgeGroup(goal: GroupGoal, scene: Scene): Step {
+export function judgeGroup(goal: GroupGoal, ns: NamespaceState): Decision {
   const { owner, namespace, targets } = goal;
-  const [group] = scene.groups;
+  const [group] = ns.groups;
   if (!group && !goal.provided) {
     return act(`creating OperatorGroup ${namespace}/${goal.name}`, { do: "createGroup", group: newGroup(goal) });
   }
-  const miscount = groupCountFault(scene);
+  const miscount = groupCountFault(ns);
   if (miscount || !group) return miscount ?? READY;
   const live = targetsOf(group);
   if (live && isSameSet(live, targets)) return READY;
 
   const title = `OperatorGroup ${namespace}/${group.metadata.name}`;
-  const strangers = scene.subscriptions.filter((each) => !isOwnedBy(owner, each) && !isGenerated(each));
-  if (isOwnedBy(owner, group) && strangers.length === 0) {
+  const foreign = ns.subscriptions.filter((each) => !isOwnedBy(owner, each) && !isGenerated(each));
+  if (isOwnedBy(owner, group) && foreign.length === 0) {
     return act(`pointing ${title} at ${targetsText(targets)}`, { do: "retarget", group, targets });
   }
   const why = isOwnedBy(owner, group)
-    ? `It also serves ${strangers.map(({ spec }) => spec.name).join(", ")}`
+    ? `It also serves ${foreign.map(({ spec }) => spec.name).join(", ")}`
     : "This stack did not make it";
   const cure = live ? `Set targetNamespaces: [${live.join(", ")}]` : "Correct the group";
   return fail(
@@ -89,17 +89,17 @@ export function judgeGroup(goal: GroupGoal, scene: Scene): Step {
 }
 
 /** The group, and then the way cleared for the stack's Subscriptions. */
-export function judgeNamespace(goal: GroupGoal, scene: Scene): Step {
-  const abandoned = abandonedIn(scene, goal.owner, goal.packages);
+export function judgeNamespace(goal: GroupGoal, ns: NamespaceState): Decision {
+  const abandoned = abandonedIn(ns, goal.owner, goal.packages);
   const subscription = abandoned.find(({ metadata }) => !goal.subscriptions.includes(metadata.name));
-  if (!subscription) return judgeGroup(goal, scene);
+  if (!subscription) return judgeGroup(goal, ns);
   const message = `deleting Subscription ${subscription.metadata.name}, which has left the stack and would block ${goal.namespace}`;
   return act(message, { do: "unsubscribe", subscription });
 }
 
-export function judgeGroupRemoval({ owner, namespace }: GroupGoal, scene: Scene): Step {
-  const group = scene.groups.find((each) => isOperatorsOwn(owner, each));
-  if (!group || scene.subscriptions.length + scene.csvs.length > 0) return READY;
+export function judgeGroupRemoval({ owner, namespace }: GroupGoal, ns: NamespaceState): Decision {
+  const group = ns.groups.find((each) => isOperatorsOwn(owner, each));
+  if (!group || ns.subscriptions.length + ns.csvs.length > 0) return READY;
   return act(`deleting OperatorGroup ${namespace}/${group.metadata.name}`, { do: "deleteGroup", group });
 }
 

@@ -1,7 +1,7 @@
-import type { Csv, Scene } from "../kinds.ts";
+import type { Csv, NamespaceState } from "../kinds.ts";
 import { bundleOf, dependenciesOf } from "./bundles.ts";
+import { type Decision, fail, wait } from "./decisions.ts";
 import { isSameSet, targetsOf } from "./groups.ts";
-import { fail, type Step, wait } from "./steps.ts";
 
 export const TARGETS = "olm.targetNamespaces";
 
@@ -47,7 +47,7 @@ export function isSucceeded(csv: Csv): boolean {
 }
 
 /** OLM retries most failures, so only a few end the wait. Undefined for a healthy CSV. */
-export function judgeCsv(csv: Csv): Step | undefined {
+export function judgeCsv(csv: Csv): Decision | undefined {
   if (isSucceeded(csv)) return undefined;
   const { phase, reason = "", conditions = [] } = csv.status ?? {};
   if (phase === "Failed" && FINAL_CURES[reason]) return fail(`${phaseText(csv)}. ${FINAL_CURES[reason]}`);
@@ -61,7 +61,7 @@ export function judgeCsv(csv: Csv): Step | undefined {
 }
 
 /** After a change of the group's targets, the CSV reads Succeeded until OLM gets to it. */
-export function judgeTargets({ groups: [group] }: Scene, csv: Csv): Step | undefined {
+export function judgeTargets({ groups: [group] }: NamespaceState, csv: Csv): Decision | undefined {
   const served = csv.metadata.annotations?.[TARGETS];
   const wanted = group && targetsOf(group);
   if (served === undefined || !wanted || isSameSet(served.split(","), wanted)) return undefined;
@@ -69,12 +69,12 @@ export function judgeTargets({ groups: [group] }: Scene, csv: Csv): Step | undef
 }
 
 /** A CSV can succeed before the operators that it needs even exist. */
-export function judgeDependencies(scene: Scene, csv: Csv): Step | undefined {
-  const dependencies = dependenciesOf(scene, csv);
+export function judgeDependencies(ns: NamespaceState, csv: Csv): Decision | undefined {
+  const dependencies = dependenciesOf(ns, csv);
   const present = dependencies.map((each) => bundleOf(each).package);
   for (const need of bundleOf(csv).needs) {
     if ("api" in need || present.includes(need.package)) continue;
-    const message = `${csv.metadata.name} needs ${need.package}, which is not installed. Add it to the stack's operators, in ${scene.namespace}.`;
+    const message = `${csv.metadata.name} needs ${need.package}, which is not installed. Add it to the stack's operators, in ${ns.namespace}.`;
     return fail(message, GROUP_GRACE_MS);
   }
   const step = dependencies.map(judgeCsv).find((each) => each !== undefined);

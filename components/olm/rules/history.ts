@@ -1,6 +1,6 @@
-import type { Scene, Subscription } from "../kinds.ts";
+import type { NamespaceState, Subscription } from "../kinds.ts";
+import type { Action, History } from "./decisions.ts";
 import { type CatalogState, isServing } from "./resolution.ts";
-import type { Action, History } from "./steps.ts";
 
 const SAMPLE_EVERY_MS = 1000;
 
@@ -12,7 +12,7 @@ function stateOf({ metadata, status = {} }: Subscription): string {
 }
 
 /** What counts as progress. A CSV's phases short of success do not, since a broken one never stops going round. */
-function progressOf({ groups, subscriptions, plans, csvs }: Scene, catalogs: CatalogState[]): string {
+function progressOf({ groups, subscriptions, plans, csvs }: NamespaceState, catalogs: CatalogState[]): string {
   const lines = [
     ...groups.map(({ metadata }) => `${metadata.uid} ${metadata.generation}`),
     ...subscriptions.map(stateOf),
@@ -24,7 +24,7 @@ function progressOf({ groups, subscriptions, plans, csvs }: Scene, catalogs: Cat
 }
 
 /** When OLM was last seen at work anywhere in a cluster. */
-export class Pulse {
+export class ClusterActivity {
   at = 0;
   #sampledAt = Number.NEGATIVE_INFINITY;
   #state: string | undefined;
@@ -44,20 +44,20 @@ export class Pulse {
 }
 
 /** Keeps the History of one wait. Times are given to it, so that a recording can be played through it. */
-export class Timekeeper {
-  readonly #pulse: Pulse;
+export class HistoryTracker {
+  readonly #activity: ClusterActivity;
   readonly #done = new Map<Action["do"], number>();
   #inherited: Set<string | undefined> | undefined;
   #progress: string | undefined;
   #changedAt = 0;
 
-  constructor(pulse: Pulse) {
-    this.#pulse = pulse;
+  constructor(activity: ClusterActivity) {
+    this.#activity = activity;
   }
 
-  see(scene: Scene, catalogs: CatalogState[], now: number): History {
-    this.#inherited ??= new Set(scene.plans.map(({ metadata }) => metadata.uid));
-    const progress = progressOf(scene, catalogs);
+  see(ns: NamespaceState, catalogs: CatalogState[], now: number): History {
+    this.#inherited ??= new Set(ns.plans.map(({ metadata }) => metadata.uid));
+    const progress = progressOf(ns, catalogs);
     if (progress !== this.#progress) {
       this.#progress = progress;
       this.#changedAt = now;
@@ -65,7 +65,7 @@ export class Timekeeper {
     const since = (action: Action["do"]) => now - (this.#done.get(action) ?? Number.NEGATIVE_INFINITY);
     return {
       quietMs: now - this.#changedAt,
-      idleMs: now - Math.max(this.#changedAt, this.#pulse.at),
+      idleMs: now - Math.max(this.#changedAt, this.#activity.at),
       sinceNudgeMs: since("nudge"),
       sinceRedeployMs: since("redeploy"),
       inherited: this.#inherited,

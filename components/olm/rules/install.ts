@@ -1,12 +1,24 @@
 import type { Workload } from "../../kube/kinds.ts";
-import type { Csv, Plan, Scene, Subscription } from "../kinds.ts";
+import type { Csv, InstallPlan, NamespaceState, Subscription } from "../kinds.ts";
+import { annotationOf, type Change, COMPLETED, changeBefore } from "./annotations.ts";
 import { discard, judgeApproval, reviewPlan, waitingPlansFor } from "./approval.ts";
 import { bundlesIn, csvsOfPackage } from "./bundles.ts";
+import {
+  type Action,
+  act,
+  type Decision,
+  fail,
+  type Goal,
+  type History,
+  PATIENCE_MS,
+  READY,
+  SILENCE_MS,
+  wait,
+} from "./decisions.ts";
 import { judgeDeployments } from "./deployments.ts";
 import { groupCountFault } from "./groups.ts";
 import { judgeCsv, judgeDependencies, judgeTargets, phaseText } from "./health.ts";
-import { downgradeText, pinOf } from "./holds.ts";
-import { type Change, COMPLETED, changeBefore, marksOf } from "./marks.ts";
+import { downgradeText, pinOf } from "./pins.ts";
 import { dropDuplicate, replan, replanTrimmed, unstick } from "./repairs.ts";
 import { type CatalogState, judgeResolution } from "./resolution.ts";
 import {
@@ -19,30 +31,18 @@ import {
   pendingCsv,
   plansWith,
   subscriptionsTo,
-} from "./standing.ts";
-import {
-  type Action,
-  act,
-  fail,
-  type Goal,
-  type History,
-  PATIENCE_MS,
-  READY,
-  SILENCE_MS,
-  type Step,
-  wait,
-} from "./steps.ts";
-import { compareReleases, isBelow, isSameRelease, type Release, releaseOf, releaseText } from "./versions.ts";
+} from "./status.ts";
+import { compareReleases, csvRelease, isBelow, isSameRelease, type Release, releaseText } from "./versions.ts";
 
-interface Sight {
-  scene: Scene;
+interface Observed {
+  ns: NamespaceState;
   deployments: Workload[];
   /** Only needed while a Subscription reports a failed resolution. */
   catalogs: CatalogState[];
   history: History;
 }
 
-interface Case extends Sight {
+interface InstallState extends Observed {
   goal: Goal;
   subscription: Subscription;
   change: Change | undefined;
@@ -50,23 +50,23 @@ interface Case extends Sight {
 
 const APPLIED = ["Created", "Present"];
 
-function planProgress(plan: Plan): Step {
+function planProgress(plan: InstallPlan): Decision {
   // OLM retries some errors for ever, and shows them nowhere else.
   const detail = plan.status?.message ? `: ${plan.status.message}` : "";
   return wait(`InstallPlan ${plan.metadata.name} is installing${detail}`);
 }
 
 /** A failed plan is final, so what an earlier run left of one is cleared away for another try. */
-function judgeFailedPlan({ scene, history }: Case, csv: string | undefined): Step | undefined {
-  const [plan] = plansWith(scene, csv);
+function judgeFailedPlan({ ns, history }: InstallState, csv: string | undefined): Decision | undefined {
+  const [plan] = plansWith(ns, csv);
   if (plan?.status?.phase !== "Failed") return undefined;
-  const made = csvNamed(scene, csv);
+  const made = csvNamed(ns, csv);
   const undone = plan.status.plan?.some((step) => step.resolving === csv && !APPLIED.includes(step.status ?? ""));
   if (made && !undone) return undefined;
   const said = plan.status.conditions?.find(({ type }) => type === "Installed")?.message ?? plan.status.message;
   const title = `InstallPlan ${plan.metadata.name} for ${csv}`;
   if (made && (made.status?.phase ?? "Pending") !== "Pending") {
-    const cure = `Remove the cause, then run pulumi up after: kubectl -n ${scene.namespace} delete csv ${csv}`;
+    const cure = `Remove the cause, then run pulumi up after: kubectl -n ${ns.namespace} delete csv ${csv}`;
     return fail(`${title} failed half way: ${said}\n${cure}`);
   }
   if (!history.inherited.has(plan.metadata.uid)) {
@@ -78,30 +78,30 @@ function judgeFailedPlan({ scene, history }: Case, csv: string | undefined): Ste
 }
 
 /** The next thing to do for a Subscription that has further to go. Undefined when OLM offers nothing and has no complaint. */
-function advance(it: Case): Step | undefined {
-  const { goal, scene, subscription, catalogs, history } = it;
-  const pending = pendingCsv(scene, subscription);
-  const running = plansWith(scene, pending).find(isRunning);
+function advance(it: InstallState): Decision | undefined {
+  const { goal, ns, subscription, catalogs, history } = it;
+  const pending = pendingCsv(ns, subscription);
+  const running = plansWith(ns, pending).find(isRunning);
   if (running) return planProgress(running);
-  const decided = judgeFailedPlan(it, pending) ?? judgeApproval(goal, scene, subscription, history);
+  const decided = judgeFailedPlan(it, pending) ?? judgeApproval(goal, ns, subscription, history);
   if (decided && decided.state !== "waiting") return decided;
-  const repair = unstick(goal, scene, subscription);
+  const repair = unstick(goal, ns, subscription);
   if (repair) return history.quietMs < PATIENCE_MS ? wait("waiting for OLM to catch up") : repair;
   const { currentCSV, installedCSV } = subscription.status ?? {};
   const underway = currentCSV && currentCSV !== installedCSV ? wait(`OLM is getting to ${currentCSV}`) : undefined;
-  return judgeResolution(scene, subscription, catalogs, history) ?? decided ?? underway;
+  return judgeResolution(ns, subscription, catalogs, history) ?? decided ?? underway;
 }
 
-function walkTo(pin: Release, csv: Csv, it: Case): Step {
-  const { goal, scene, subscription, history } = it;
-  const installed = releaseOf(csv);
+function walkTo(pin: Release, csv: Csv, it: InstallState): Decision {
+  const { goal, ns, subscription, history } = it;
+  const installed = csvRelease(csv);
   if (isBelow(pin, installed)) return fail(downgradeText(goal.package, installed, pin));
-  const sickness = judgeHealth(csv, it);
-  if (sickness?.state === "waiting" && csv.status?.phase === "Failed") {
-    const cure = `kubectl -n ${scene.namespace} delete csv ${installed.csv}`;
-    return wait(`${sickness.message}. OLM upgrades only a healthy operator; to install the pin directly: ${cure}`);
+  const unhealthy = judgeHealth(csv, it);
+  if (unhealthy?.state === "waiting" && csv.status?.phase === "Failed") {
+    const cure = `kubectl -n ${ns.namespace} delete csv ${installed.csv}`;
+    return wait(`${unhealthy.message}. OLM upgrades only a healthy operator; to install the pin directly: ${cure}`);
   }
-  const step = sickness ?? advance(it);
+  const step = unhealthy ?? advance(it);
   if (step) return step;
   const route = `from ${releaseText(installed)} towards ${releaseText(pin)}`;
   if (history.idleMs < SILENCE_MS) return wait(`waiting for OLM to offer an upgrade ${route}`);
@@ -112,31 +112,31 @@ function walkTo(pin: Release, csv: Csv, it: Case): Step {
 }
 
 /** One Manual Subscription makes every plan in its namespace wait, so an Automatic operator may need approvals too. */
-function follow(csv: Csv, it: Case): Step | undefined {
-  const { goal, scene, subscription, change, history } = it;
+function follow(csv: Csv, it: InstallState): Decision | undefined {
+  const { goal, ns, subscription, change, history } = it;
   const { currentCSV } = subscription.status ?? {};
-  if (currentCSV && currentCSV === marksOf(subscription).leftWaiting && pendingCsv(scene, subscription))
+  if (currentCSV && currentCSV === annotationOf(subscription).leftWaiting && pendingCsv(ns, subscription))
     return undefined;
-  const plans = waitingPlansFor(scene, subscription);
+  const plans = waitingPlansFor(ns, subscription);
   const [plan] = plans;
-  if (plan && !scene.subscriptions.some(isManual)) return discard("no Subscription here is Manual any more", plans);
+  if (plan && !ns.subscriptions.some(isManual)) return discard("no Subscription here is Manual any more", plans);
   // A neighbour's hold on a healthy operator is no failure, unless this run was asked to move it.
-  if (plan && !change?.replan && reviewPlan(goal, scene, plan).verdict === "blocked") return undefined;
+  if (plan && !change?.replan && reviewPlan(goal, ns, plan).verdict === "blocked") return undefined;
   if (currentCSV && currentCSV !== csv.metadata.name) return (plan && judgeHealth(csv, it)) ?? advance(it);
 
   // Between two hops a Subscription reads AtLatestKnown, just as it does at the end.
-  if (!change?.head || (compareReleases(releaseOf(csv), change.head) ?? -1) >= 0) return undefined;
+  if (!change?.head || (compareReleases(csvRelease(csv), change.head) ?? -1) >= 0) return undefined;
   const patience =
     history.idleMs < SILENCE_MS ? wait(`waiting for OLM to move on from ${csv.metadata.name}`) : undefined;
   return judgeHealth(csv, it) ?? advance(it) ?? patience;
 }
 
-function judgeHealth(csv: Csv, it: Case): Step | undefined {
-  const { scene, subscription, deployments, change, history } = it;
-  const running = plansWith(scene, csv.metadata.name).find(isRunning);
+function judgeHealth(csv: Csv, it: InstallState): Decision | undefined {
+  const { ns, subscription, deployments, change, history } = it;
+  const running = plansWith(ns, csv.metadata.name).find(isRunning);
   const rollout = judgeDeployments({ csv, deployments, config: subscription.spec.config, change, history });
   if (rollout?.state === "acting") return rollout;
-  const replaced = csvsOfPackage(scene, subscription.spec.name, subscription).find(
+  const replaced = csvsOfPackage(ns, subscription.spec.name, subscription).find(
     (other) => other !== csv && isBeingReplaced(other),
   );
   return (
@@ -144,56 +144,55 @@ function judgeHealth(csv: Csv, it: Case): Step | undefined {
     judgeCsv(csv) ??
     (running && planProgress(running)) ??
     (replaced && wait(phaseText(replaced))) ??
-    judgeTargets(scene, csv) ??
+    judgeTargets(ns, csv) ??
     rollout ??
-    judgeDependencies(scene, csv)
+    judgeDependencies(ns, csv)
   );
 }
 
 /** A new channel or catalog is only known to be good once OLM has had the time to object. */
-function judgeChange(it: Case): Step | undefined {
-  const { goal, scene, subscription, catalogs, change, history } = it;
+function judgeChange(it: InstallState): Decision | undefined {
+  const { goal, ns, subscription, catalogs, change, history } = it;
   if (!change) return undefined;
   if (change.replan === "source") {
-    const complaint = isBlamed(subscription) ? judgeResolution(scene, subscription, catalogs, history) : undefined;
+    const complaint = isBlamed(subscription) ? judgeResolution(ns, subscription, catalogs, history) : undefined;
     if (complaint) return complaint;
     if (history.quietMs < 2 * PATIENCE_MS) return wait("waiting for OLM to take up the new channel or catalog");
   }
   const annotations = { [COMPLETED]: String(change.id) };
   return (
-    unstick(goal, scene, subscription) ??
-    act("the edit has taken effect", { do: "annotate", subscription, annotations })
+    unstick(goal, ns, subscription) ?? act("the edit has taken effect", { do: "annotate", subscription, annotations })
   );
 }
 
 /** Takes an operator from wherever it is to where the stack wants it, and calls it ready only when it is healthy there. */
-export function judgeInstall(goal: Goal, sight: Sight): Step {
-  const { scene } = sight;
-  const [subscription] = subscriptionsTo(scene, goal.package, goal.owner);
+export function judgeInstall(goal: Goal, observed: Observed): Decision {
+  const { ns } = observed;
+  const [subscription] = subscriptionsTo(ns, goal.package, goal.owner);
   if (!subscription) {
     return fail(
       `The Subscription to ${goal.package} in ${goal.namespace} is gone. Run pulumi up --refresh to restore it.`,
       5000,
     );
   }
-  const first = groupCountFault(scene) ?? dropDuplicate(goal, scene) ?? replan(goal, scene);
+  const first = groupCountFault(ns) ?? dropDuplicate(goal, ns) ?? replan(goal, ns);
   if (first) return first;
 
-  const it: Case = { ...sight, goal, subscription, change: changeBefore(COMPLETED, subscription) };
-  const csv = installedCsv(scene, subscription);
+  const it: InstallState = { ...observed, goal, subscription, change: changeBefore(COMPLETED, subscription) };
+  const csv = installedCsv(ns, subscription);
   if (!csv) return advance(it) ?? wait(`waiting for OLM to resolve Subscription ${subscription.metadata.name}`);
   const pin = pinOf(goal, subscription);
-  if (pin && !isSameRelease(releaseOf(csv), pin)) return walkTo(pin, csv, it);
+  if (pin && !isSameRelease(csvRelease(csv), pin)) return walkTo(pin, csv, it);
   const following = goal.approval === "Automatic" ? follow(csv, it) : undefined;
-  return following ?? judgeHealth(csv, it) ?? replanTrimmed(scene) ?? judgeChange(it) ?? READY;
+  return following ?? judgeHealth(csv, it) ?? replanTrimmed(ns) ?? judgeChange(it) ?? READY;
 }
 
 /** Whether a Manual operator has had its last approval. How it fares from there is for `judgeInstall` to say. */
-export function isApproved(goal: Goal, scene: Scene): boolean {
-  const [subscription] = subscriptionsTo(scene, goal.package, goal.owner);
+export function isApproved(goal: Goal, ns: NamespaceState): boolean {
+  const [subscription] = subscriptionsTo(ns, goal.package, goal.owner);
   if (!subscription) return false;
-  const csv = installedCsv(scene, subscription);
-  const coming = scene.plans.filter(isRunning).flatMap(bundlesIn);
-  const releases = [...(csv ? [releaseOf(csv)] : []), ...coming.filter((bundle) => bundle.package === goal.package)];
+  const csv = installedCsv(ns, subscription);
+  const coming = ns.plans.filter(isRunning).flatMap(bundlesIn);
+  const releases = [...(csv ? [csvRelease(csv)] : []), ...coming.filter((bundle) => bundle.package === goal.package)];
   return releases.some((release) => !goal.pin || isSameRelease(release, goal.pin));
 }

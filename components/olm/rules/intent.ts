@@ -1,17 +1,17 @@
 import { isDeferred } from "../../base/secrets.ts";
-import { revealed, settingsOf, someLeaf, type Values, valueAt } from "../../base/values.ts";
+import { contains, revealed, settingsOf, someLeaf, type Values, valueAt } from "../../base/values.ts";
 import type { Workload } from "../../kube/kinds.ts";
-import type { Channel, Csv, Scene, Subscription, SubscriptionSpec } from "../kinds.ts";
+import type { Channel, Csv, NamespaceState, Subscription, SubscriptionSpec } from "../kinds.ts";
 import { approvalOf, DEFAULT_SHARED_PLANS, type OperatorSpec } from "../schema.ts";
-import { deploymentsOf, holds, isBlank } from "./deployments.ts";
-import { type Change, COMPLETED, changeBefore, type Marks, marksOf } from "./marks.ts";
-import { channelOf, headOf, lookUp, manifestOf, type Source } from "./offers.ts";
-import { isManual, isOwnedBy, isWaiting, newestCsv, pendingCsv, plansWith, subscriptionsTo } from "./standing.ts";
-import type { Goal } from "./steps.ts";
-import { isBelow, isSameRelease, type Release, releaseOf } from "./versions.ts";
+import { annotationOf, type Change, COMPLETED, changeBefore, type OperatorAnnotation } from "./annotations.ts";
+import type { Goal } from "./decisions.ts";
+import { blanksAsNull, deploymentsOf, isBlank } from "./deployments.ts";
+import { type ChosenCatalog, channelOf, headOf, lookUp, manifestOf } from "./package-manifests.ts";
+import { isManual, isOwnedBy, isWaiting, newestCsv, pendingCsv, plansWith, subscriptionsTo } from "./status.ts";
+import { csvRelease, isBelow, isSameRelease, type Release } from "./versions.ts";
 
-/** One operator of the stack. */
-export interface Wish {
+/** One entry of `keelson:operators`. */
+export interface Entry {
   key: string;
   owner: string;
   package: string;
@@ -21,16 +21,16 @@ export interface Wish {
   depth: number;
 }
 
-/** What this run makes of a wish, given the cluster. */
+/** What this run makes of an entry, given the cluster. */
 export interface Intent {
-  wish: Wish;
-  source: Source;
+  entry: Entry;
+  source: ChosenCatalog;
   live: Subscription | undefined;
   csv: Csv | undefined;
   channel: Channel | undefined;
   /** The Subscription's spec, but for `config`. */
   spec: SubscriptionSpec;
-  marks: Marks;
+  annotation: OperatorAnnotation;
   /** Where this run takes the operator. Undefined when it stays where it is. */
   target: Release | undefined;
   /** How this run edits what OLM resolves by. */
@@ -41,15 +41,15 @@ export function statedRelease({ csv, version }: OperatorSpec): Release | undefin
   return csv === undefined && version === undefined ? undefined : { csv, version };
 }
 
-/** What the waits are told of a wish. `peers` are the stack's operators in its namespace. */
-export function goalOf(wish: Wish, peers: Wish[]): Goal {
-  const { owner, spec, depth } = wish;
+/** What the waits are told of an entry. `peers` are the stack's operators in its namespace. */
+export function goalOf(entry: Entry, peers: Entry[]): Goal {
+  const { owner, spec, depth } = entry;
   const approval = approvalOf(spec);
-  const alongside = peers.filter((peer) => peer !== wish && peer.depth <= depth && approvalOf(peer.spec) === "Manual");
+  const alongside = peers.filter((peer) => peer !== entry && peer.depth <= depth && approvalOf(peer.spec) === "Manual");
   return {
     owner,
     namespace: spec.namespace,
-    package: wish.package,
+    package: entry.package,
     approval,
     pin: approval === "Manual" ? statedRelease(spec) : undefined,
     trim: (spec.sharedPlans ?? DEFAULT_SHARED_PLANS) === "trim",
@@ -59,27 +59,27 @@ export function goalOf(wish: Wish, peers: Wish[]): Goal {
 
 /** A default is chosen once. A live Subscription that names no channel is left that way. */
 function chooseChannel(
-  { spec, owner, package: name }: Wish,
+  { spec, owner, package: name }: Entry,
   live: Subscription | undefined,
-  source: Source,
+  source: ChosenCatalog,
 ): string | undefined {
   if (spec.channel !== undefined) return spec.channel;
-  const wasStated = live && isOwnedBy(owner, live) && !marksOf(live).defaultChannel;
+  const wasStated = live && isOwnedBy(owner, live) && !annotationOf(live).defaultChannel;
   if (live && !wasStated && live.spec.source === source.catalog) return live.spec.channel;
   return manifestOf(source, name)?.status.defaultChannel ?? live?.spec.channel;
 }
 
 /** OLM ignores `startingCSV` once an operator is installed, so it is only written for an install or a move. */
 function chooseStart(
-  wish: Wish,
+  entry: Entry,
   live: Subscription | undefined,
   csv: Csv | undefined,
   channel: Channel | undefined,
   stated?: Release,
 ) {
-  const manual = approvalOf(wish.spec) === "Manual";
+  const manual = approvalOf(entry.spec) === "Manual";
   if (manual && stated) {
-    const there = live && csv && isSameRelease(releaseOf(csv), stated);
+    const there = live && csv && isSameRelease(csvRelease(csv), stated);
     return there ? live.spec.startingCSV : stated.csv;
   }
   if (csv) return live?.spec.startingCSV;
@@ -89,7 +89,7 @@ function chooseStart(
   return manual || !channel || lookUp({ csv: lost }, [channel]) ? lost : channel.currentCSV;
 }
 
-function editOf(live: Subscription | undefined, spec: SubscriptionSpec, source: Source): Change["replan"] {
+function editOf(live: Subscription | undefined, spec: SubscriptionSpec, source: ChosenCatalog): Change["replan"] {
   if (!live) return undefined;
   const differs = (key: keyof SubscriptionSpec) => spec[key] !== undefined && spec[key] !== live.spec[key];
   if (source.changing || differs("source") || differs("sourceNamespace") || differs("channel")) return "source";
@@ -102,27 +102,27 @@ export function statedSettings(config: Values | undefined): { path: string[]; va
 }
 
 /** Settings that hold a Pulumi Output cannot be compared yet. The wait still sees whether they arrive. */
-function isReconfigured({ spec }: Wish, live: Subscription): boolean {
+function isReconfigured({ spec }: Entry, live: Subscription): boolean {
   const settings = statedSettings(spec.config);
-  if (settings.length < (marksOf(live).settings ?? 0)) return true;
+  if (settings.length < (annotationOf(live).settings ?? 0)) return true;
   return settings.some(({ path, value }) => {
-    const before = valueAt(live.spec.config, path);
     if (someLeaf(value, isDeferred)) return false;
-    return !holds(before, revealed(value)) || !(isBlank(before) || holds(revealed(value), before));
+    const [before, after] = [valueAt(live.spec.config, path), revealed(value)].map(blanksAsNull);
+    return !contains(before, after) || !(isBlank(before) || contains(after, before));
   });
 }
 
-type Draft = Omit<Intent, "marks" | "target">;
+type Draft = Omit<Intent, "annotation" | "target">;
 
 function nextChange(
-  { wish, source, live, csv, channel, spec, edit }: Draft,
+  { entry, source, live, csv, channel, spec, edit }: Draft,
   deployments: Workload[],
 ): Change | undefined {
-  const recorded = marksOf(live).change;
+  const recorded = annotationOf(live).change;
   const unfinished = live && changeBefore(COMPLETED, live);
-  const reconfigured = live && csv && isReconfigured(wish, live);
+  const reconfigured = live && csv && isReconfigured(entry, live);
   const fromBelow = !live && (csv !== undefined || spec.startingCSV !== undefined);
-  const automatic = approvalOf(wish.spec) === "Automatic";
+  const automatic = approvalOf(entry.spec) === "Automatic";
   if (!edit && !reconfigured && !(automatic && fromBelow)) return recorded;
 
   const replan = edit === "source" ? edit : (unfinished?.replan ?? edit);
@@ -140,63 +140,78 @@ function nextChange(
 }
 
 /** A takeover approves nothing that was already waiting, and neither do the runs after it. */
-function leftWaiting({ wish, live, csv, edit }: Draft, scene: Scene): string | undefined {
-  if (!live || !csv || edit || approvalOf(wish.spec) === "Manual") return undefined;
-  const pending = pendingCsv(scene, live);
-  if (isOwnedBy(wish.owner, live)) return marksOf(live).leftWaiting;
-  return plansWith(scene, pending).some(isWaiting) ? pending : undefined;
+function leftWaiting({ entry, live, csv, edit }: Draft, ns: NamespaceState): string | undefined {
+  if (!live || !csv || edit || approvalOf(entry.spec) === "Manual") return undefined;
+  const pending = pendingCsv(ns, live);
+  if (isOwnedBy(entry.owner, live)) return annotationOf(live).leftWaiting;
+  return plansWith(ns, pending).some(isWaiting) ? pending : undefined;
 }
 
 /** An installed Automatic operator is this run's to move only after an edit, or where its plans wait for approval. */
-function followTarget(live: Subscription | undefined, csv: Csv, head: Release, marks: Marks, scene: Scene) {
-  const pending = live && pendingCsv(scene, live);
-  if (pending && pending === marks.leftWaiting) return undefined;
-  const behind = isBelow(releaseOf(csv), head);
-  if (plansWith(scene, pending).some(isWaiting)) return behind ? head : { csv: pending };
-  const climbing = marks.change?.head && live?.metadata.annotations?.[COMPLETED] !== String(marks.change.id);
+function followTarget(
+  live: Subscription | undefined,
+  csv: Csv,
+  head: Release,
+  annotation: OperatorAnnotation,
+  ns: NamespaceState,
+) {
+  const pending = live && pendingCsv(ns, live);
+  if (pending && pending === annotation.leftWaiting) return undefined;
+  const behind = isBelow(csvRelease(csv), head);
+  if (plansWith(ns, pending).some(isWaiting)) return behind ? head : { csv: pending };
+  const climbing = annotation.change?.head && live?.metadata.annotations?.[COMPLETED] !== String(annotation.change.id);
   return climbing && behind ? head : undefined;
 }
 
-function targetOf({ wish, live, csv, channel, spec }: Draft, marks: Marks, scene: Scene): Release | undefined {
-  if (marks.pin) return csv && isSameRelease(releaseOf(csv), marks.pin) ? undefined : marks.pin;
+function targetOf(
+  { entry, live, csv, channel, spec }: Draft,
+  annotation: OperatorAnnotation,
+  ns: NamespaceState,
+): Release | undefined {
+  if (annotation.pin) return csv && isSameRelease(csvRelease(csv), annotation.pin) ? undefined : annotation.pin;
   const head = headOf(channel) ?? {};
-  if (approvalOf(wish.spec) === "Automatic") return csv ? followTarget(live, csv, head, marks, scene) : head;
+  if (approvalOf(entry.spec) === "Automatic") return csv ? followTarget(live, csv, head, annotation, ns) : head;
   if (csv) return undefined;
   return spec.startingCSV ? (lookUp({ csv: spec.startingCSV }, [channel]) ?? { csv: spec.startingCSV }) : head;
 }
 
 /** Decides a Subscription. Whatever the stack leaves open stays as it is on the cluster, so a second run changes nothing. */
-export function intend(wish: Wish, scene: Scene, source: Source, deployments: Workload[]): Intent {
-  const [live] = subscriptionsTo(scene, wish.package, wish.owner);
-  const csv = newestCsv(scene, wish.package, live);
-  const manifest = manifestOf(source, wish.package);
-  const channelName = chooseChannel(wish, live, source);
+export function decideSubscription(
+  entry: Entry,
+  ns: NamespaceState,
+  source: ChosenCatalog,
+  deployments: Workload[],
+): Intent {
+  const [live] = subscriptionsTo(ns, entry.package, entry.owner);
+  const csv = newestCsv(ns, entry.package, live);
+  const manifest = manifestOf(source, entry.package);
+  const channelName = chooseChannel(entry, live, source);
   const channel = channelOf(manifest, channelName);
-  const given = statedRelease(wish.spec);
+  const given = statedRelease(entry.spec);
   const known = [
-    csv && releaseOf(csv),
+    csv && csvRelease(csv),
     given && lookUp(given, [channel, ...(manifest?.status.channels ?? [])]),
-    marksOf(live).pin,
+    annotationOf(live).pin,
   ];
   const stated = given && (known.find((each) => isSameRelease(each, given)) ?? given);
-  const approval = approvalOf(wish.spec);
+  const approval = approvalOf(entry.spec);
   const implied = live && approval === "Automatic" && !live.spec.installPlanApproval;
   const spec: SubscriptionSpec = {
-    name: wish.package,
+    name: entry.package,
     source: source.catalog,
     sourceNamespace: source.catalogNamespace,
     channel: channelName,
-    startingCSV: chooseStart(wish, live, csv, channel, stated),
+    startingCSV: chooseStart(entry, live, csv, channel, stated),
     installPlanApproval: implied ? undefined : approval,
   };
-  const draft: Draft = { wish, source, live, csv, channel, spec, edit: editOf(live, spec, source) };
-  const marks: Marks = {
+  const draft: Draft = { entry, source, live, csv, channel, spec, edit: editOf(live, spec, source) };
+  const annotation: OperatorAnnotation = {
     pin: approval === "Manual" && stated ? { csv: stated.csv, version: stated.version } : undefined,
-    kept: wish.keep || undefined,
-    defaultChannel: wish.spec.channel === undefined || undefined,
-    leftWaiting: leftWaiting(draft, scene),
-    settings: statedSettings(wish.spec.config).length || undefined,
+    kept: entry.keep || undefined,
+    defaultChannel: entry.spec.channel === undefined || undefined,
+    leftWaiting: leftWaiting(draft, ns),
+    settings: statedSettings(entry.spec.config).length || undefined,
     change: nextChange(draft, deployments),
   };
-  return { ...draft, marks, target: targetOf(draft, marks, scene) };
+  return { ...draft, annotation, target: targetOf(draft, annotation, ns) };
 }

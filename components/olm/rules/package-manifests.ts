@@ -2,7 +2,7 @@ import type { Channel, PackageManifest } from "../kinds.ts";
 import { isSameRelease, type Release } from "./versions.ts";
 
 /** Where an operator comes from, and what the package server says of that catalog. */
-export interface Source {
+export interface ChosenCatalog {
   catalog: string;
   catalogNamespace: string;
   /** Empty when the package server has nothing to say, or nothing that will still hold. */
@@ -13,7 +13,7 @@ export interface Source {
   changing: boolean;
 }
 
-export function manifestOf({ manifests }: Source, name: string): PackageManifest | undefined {
+export function manifestOf({ manifests }: ChosenCatalog, name: string): PackageManifest | undefined {
   return manifests.find(({ status }) => status.packageName === name);
 }
 

@@ -1,15 +1,15 @@
-import type { Scene, Subscription } from "../kinds.ts";
-import { marksOf } from "./marks.ts";
-import { installedCsv, isManual, isOwnedBy } from "./standing.ts";
-import type { Goal } from "./steps.ts";
-import { isBelow, isSameRelease, type Release, releaseOf, releaseText } from "./versions.ts";
+import type { NamespaceState, Subscription } from "../kinds.ts";
+import { annotationOf } from "./annotations.ts";
+import type { Goal } from "./decisions.ts";
+import { installedCsv, isManual, isOwnedBy } from "./status.ts";
+import { csvRelease, isBelow, isSameRelease, type Release, releaseText } from "./versions.ts";
 
-export const WAYS_OUT =
+export const SHARED_PLAN_CURE =
   "Set sharedPlans: trim to leave the neighbour where it is, raise its pin (or approve its upgrade) first, or use another namespace.";
 
 /** The goal's own pin, with what the catalog told of it when the Subscription was written. */
 export function pinOf(goal: Goal, subscription: Subscription): Release | undefined {
-  const recorded = marksOf(subscription).pin;
+  const recorded = annotationOf(subscription).pin;
   if (subscription.spec.name !== goal.package) return recorded;
   return isSameRelease(goal.pin, recorded) ? recorded : goal.pin;
 }
@@ -38,13 +38,18 @@ function upgradeObjection(name: string, installed: Release, hop: Release, pin: R
 }
 
 /** Why no approval may take this Subscription to `hop`. Undefined when one may. */
-export function objectionTo(goal: Goal, scene: Scene, subscription: Subscription, hop: Release): string | undefined {
+export function objectionTo(
+  goal: Goal,
+  ns: NamespaceState,
+  subscription: Subscription,
+  hop: Release,
+): string | undefined {
   const { name } = subscription.spec;
   const own = name === goal.package;
-  const csv = installedCsv(scene, subscription);
-  const held = csv ? `${name} is held at ${releaseText(releaseOf(csv))}` : `${name} awaits someone else's approval`;
+  const csv = installedCsv(ns, subscription);
+  const held = csv ? `${name} is held at ${releaseText(csvRelease(csv))}` : `${name} awaits someone else's approval`;
   if (own ? goal.approval === "Automatic" : !isManual(subscription)) {
-    return marksOf(subscription).leftWaiting === hop.csv ? held : undefined;
+    return annotationOf(subscription).leftWaiting === hop.csv ? held : undefined;
   }
   if (!own && !(goal.alongside.includes(name) && isOwnedBy(goal.owner, subscription))) return held;
 
@@ -54,7 +59,7 @@ export function objectionTo(goal: Goal, scene: Scene, subscription: Subscription
     const lost = subscription.status?.installedCSV;
     return firstInstallObjection(name, hop, pin ?? (lost ? { csv: lost } : undefined));
   }
-  const installed = releaseOf(csv);
+  const installed = csvRelease(csv);
   if (!pin || isSameRelease(installed, pin) || isBelow(pin, installed)) return held;
   return upgradeObjection(name, installed, hop, pin);
 }

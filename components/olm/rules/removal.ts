@@ -2,45 +2,37 @@ import { type Finding, notice, refusal, warning } from "../../base/findings.ts";
 import { some } from "../../base/words.ts";
 import { type KubeObject, refText } from "../../kube/types.ts";
 import { heldByFinalizers } from "../../wait/explain.ts";
-import { GUARD } from "../guards.ts";
-import type { Csv, Scene } from "../kinds.ts";
+import type { Csv, NamespaceState } from "../kinds.ts";
 import { bundlesIn, csvsOfPackage, dependenciesOf } from "./bundles.ts";
-import { isOperatorsOwn, isRunning, isWaiting, subscriptionsTo } from "./standing.ts";
-import { type Action, act, fail, READY, type Step, wait } from "./steps.ts";
+import { type Action, act, type Decision, fail, GUARD, READY, wait } from "./decisions.ts";
+import { isOperatorsOwn, isRunning, isWaiting, subscriptionsTo } from "./status.ts";
 
 /** Objects whose owners have just gone take a moment to follow. */
 const COLLECTION_GRACE_MS = 5000;
 const MOST_NAMED = 10;
 
-export interface Removal {
-  owner: string;
-  package: string;
-}
+type Removal = { owner: string; package: string };
 
 /** The CSVs that go with the operator. None when its Subscription is someone else's. */
-export function csvsToRemove({ owner, package: name }: Removal, scene: Scene): Csv[] {
-  const subscriptions = subscriptionsTo(scene, name, owner);
-  return subscriptions.every((each) => isOperatorsOwn(owner, each)) ? csvsOfPackage(scene, name, subscriptions[0]) : [];
+export function csvsToRemove({ owner, package: name }: Removal, ns: NamespaceState): Csv[] {
+  const subscriptions = subscriptionsTo(ns, name, owner);
+  return subscriptions.every((each) => isOperatorsOwn(owner, each)) ? csvsOfPackage(ns, name, subscriptions[0]) : [];
 }
 
-function listOf(objects: KubeObject[]): string {
-  const titles = objects.map(({ kind, metadata }) => `${kind} ${refText(metadata)}`);
-  return some(titles, MOST_NAMED);
-}
-
-function stayingText(scene: Scene, csv: Csv): string {
-  const left = dependenciesOf(scene, csv).map(({ metadata }) => metadata.name);
+function stayingText(ns: NamespaceState, csv: Csv): string {
+  const left = dependenciesOf(ns, csv).map(({ metadata }) => metadata.name);
   return left.length > 0 ? `; its dependencies stay installed: ${left.join(", ")}` : "";
 }
 
 function remainingText(name: string, remaining: KubeObject[]): string {
-  return `${name} is not removed, since its custom resources remain: ${listOf(remaining)}. Delete them first. To remove it all the same, put it back with allow: [${GUARD.customResources}], run pulumi up, and remove it again.`;
+  const titles = remaining.map(({ kind, metadata }) => `${kind} ${refText(metadata)}`);
+  return `${name} is not removed, since its custom resources remain: ${some(titles, MOST_NAMED)}. Delete them first. To remove it all the same, put it back with allow: [${GUARD.customResources}], run pulumi up, and remove it again.`;
 }
 
 /** `remaining` is without what the run deletes. With `moves`, another install may yet come to serve it. */
-export function foreseeRemoval(
+export function checkRemoval(
   name: string,
-  scene: Scene,
+  ns: NamespaceState,
   csv: Csv,
   remaining: KubeObject[],
   moves: boolean,
@@ -50,13 +42,13 @@ export function foreseeRemoval(
     ? warning(`Unless its new install serves them, ${remainingText(name, lasting)}`)
     : refusal(remainingText(name, lasting));
   return [
-    notice("delete", `${refText(csv.metadata)} has left the stack and is uninstalled${stayingText(scene, csv)}.`),
+    notice("delete", `${refText(csv.metadata)} has left the stack and is uninstalled${stayingText(ns, csv)}.`),
     ...(lasting.length > 0 ? [guard] : []),
   ];
 }
 
 /** Without their operator, custom resources are never finalized, and hold their namespaces for ever. */
-export function judgeCustomResources(name: string, remaining: KubeObject[]): Step | undefined {
+export function judgeCustomResources(name: string, remaining: KubeObject[]): Decision | undefined {
   if (remaining.length === 0) return undefined;
   if (remaining.every(({ metadata }) => metadata.deletionTimestamp))
     return wait(`${name} is still finalizing: ${heldByFinalizers(remaining)}`);
@@ -64,17 +56,17 @@ export function judgeCustomResources(name: string, remaining: KubeObject[]): Ste
 }
 
 /** The Subscription goes first, or OLM would install the CSV again. CRDs, dependencies and the namespace stay. */
-export function judgeRemoval(removal: Removal, scene: Scene): Step {
+export function judgeRemoval(removal: Removal, ns: NamespaceState): Decision {
   const { owner, package: name } = removal;
-  const subscriptions = subscriptionsTo(scene, name, owner);
-  const csvs = csvsToRemove(removal, scene);
+  const subscriptions = subscriptionsTo(ns, name, owner);
+  const csvs = csvsToRemove(removal, ns);
   const subscription = subscriptions.find((each) => isOperatorsOwn(owner, each));
   if (subscription) {
     return act(`deleting Subscription ${refText(subscription.metadata)}`, { do: "unsubscribe", subscription });
   }
   if (subscriptions.length > 0) return READY;
 
-  const plans = scene.plans.filter((plan) => bundlesIn(plan).some((bundle) => bundle.package === name));
+  const plans = ns.plans.filter((plan) => bundlesIn(plan).some((bundle) => bundle.package === name));
   // Approved later, a plan that neighbours keep alive would bring the operator back.
   const waiting = plans.filter(isWaiting).map((plan): Action => ({ do: "discard", plan }));
   if (waiting.length > 0) return act(`deleting the plans that wait for ${name}`, ...waiting);
@@ -90,5 +82,5 @@ export function judgeRemoval(removal: Removal, scene: Scene): Step {
 
   const [csv] = csvs.filter(({ metadata }) => !metadata.deletionTimestamp);
   if (!csv) return csvs[0] ? wait(`OLM is cleaning up: ${heldByFinalizers(csvs)}`) : READY;
-  return act(`deleting ${csv.metadata.name}${stayingText(scene, csv)}`, { do: "uninstall", csv });
+  return act(`deleting ${csv.metadata.name}${stayingText(ns, csv)}`, { do: "uninstall", csv });
 }

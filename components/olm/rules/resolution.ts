@@ -1,7 +1,7 @@
 import { refText } from "../../kube/types.ts";
-import type { CatalogSource, Scene, Subscription } from "../kinds.ts";
-import { isBeingReplaced, isBlamed, trueCondition } from "./standing.ts";
-import { act, fail, type History, PATIENCE_MS, SILENCE_MS, type Step, wait } from "./steps.ts";
+import type { CatalogSource, NamespaceState, Subscription } from "../kinds.ts";
+import { act, type Decision, fail, type History, PATIENCE_MS, SILENCE_MS, wait } from "./decisions.ts";
+import { isBeingReplaced, isBlamed, trueCondition } from "./status.ts";
 
 const NUDGE_EVERY_MS = 5000;
 /** A failure with a clear cause is final after this long, however busy OLM is elsewhere. */
@@ -15,9 +15,9 @@ export interface CatalogState {
   trouble?: string | undefined;
 }
 
-/** `passing` ends by itself. `unclear` may be left over from a cause that is gone. */
-interface Setback {
-  nature: "passing" | "unclear" | "clear";
+/** `transient` ends by itself. `unclear` may be left over from a cause that is gone. */
+interface Obstacle {
+  nature: "transient" | "unclear" | "clear";
   message: string;
 }
 
@@ -53,9 +53,9 @@ function catalogIn(message: string, catalogs: CatalogState[]): CatalogState | un
   );
 }
 
-function catalogSetback({ source, starting, trouble }: CatalogState, own: Subscription, said: string): Setback {
+function catalogObstacle({ source, starting, trouble }: CatalogState, own: Subscription, said: string): Obstacle {
   const title = `CatalogSource ${refText(source.metadata)}`;
-  if (starting) return { nature: "passing", message: `${title} is starting` };
+  if (starting) return { nature: "transient", message: `${title} is starting` };
   if (isServing(source))
     return { nature: "unclear", message: `OLM cannot use ${title}: ${said}\nCheck its image and its pod's log.` };
   const unrelated = source.metadata.name !== own.spec.source || source.metadata.namespace !== own.spec.sourceNamespace;
@@ -67,30 +67,30 @@ function catalogSetback({ source, starting, trouble }: CatalogState, own: Subscr
   };
 }
 
-function resolutionSetback(scene: Scene, own: Subscription, catalogs: CatalogState[]): Setback | undefined {
+function resolutionObstacle(ns: NamespaceState, own: Subscription, catalogs: CatalogState[]): Obstacle | undefined {
   const failure = trueCondition(own, "ResolutionFailed");
   if (!failure) return undefined;
   const said = failure.message ?? failure.reason ?? "";
   const catalog = catalogIn(said, catalogs);
-  if (catalog) return catalogSetback(catalog, own, said);
-  const title = `OLM cannot resolve namespace ${scene.namespace}: ${said}`;
+  if (catalog) return catalogObstacle(catalog, own, said);
+  const title = `OLM cannot resolve namespace ${ns.namespace}: ${said}`;
   if (failure.reason !== "ConstraintsNotSatisfiable") {
     return { nature: "unclear", message: `${title}\nCheck the catalogs that the namespace sees.` };
   }
   // While one CSV replaces another, OLM takes the old one for an orphan.
-  const upgrading = scene.csvs.find(isBeingReplaced);
+  const upgrading = ns.csvs.find(isBeingReplaced);
   const aboutOrphan = said.includes("is not referenced by a subscription");
-  if (aboutOrphan && upgrading) return { nature: "passing", message: `${upgrading.metadata.name} is being replaced` };
-  const culprit = isBlamed(own) ? undefined : scene.subscriptions.find(isBlamed);
+  if (aboutOrphan && upgrading) return { nature: "transient", message: `${upgrading.metadata.name} is being replaced` };
+  const culprit = isBlamed(own) ? undefined : ns.subscriptions.find(isBlamed);
   const cure = culprit
     ? `The fault is in Subscription ${culprit.metadata.name}, which blocks the whole namespace. Correct or delete it.`
     : (CURES.find(([fragment]) => said.includes(fragment))?.[1] ?? "Change the operators that this names.");
   return { nature: aboutOrphan ? "unclear" : "clear", message: `${title}\n${cure}` };
 }
 
-function unpackSetback(own: Subscription): Setback | undefined {
+function unpackObstacle(own: Subscription): Obstacle | undefined {
   const failure = trueCondition(own, "BundleUnpackFailed");
-  if (failure?.reason === "EnsureInstallPlanFailed") return { nature: "passing", message: failure.message ?? "" };
+  if (failure?.reason === "EnsureInstallPlanFailed") return { nature: "transient", message: failure.message ?? "" };
   if (failure) {
     const cure =
       failure.reason === "ErrorPreventedUnpacking"
@@ -99,7 +99,7 @@ function unpackSetback(own: Subscription): Setback | undefined {
     return { nature: "clear", message: `OLM could not unpack a bundle: ${failure.message ?? failure.reason}\n${cure}` };
   }
   const unpacking = trueCondition(own, "BundleUnpacking");
-  return unpacking && { nature: "passing", message: `OLM is unpacking a bundle. ${unpacking.message ?? ""}`.trim() };
+  return unpacking && { nature: "transient", message: `OLM is unpacking a bundle. ${unpacking.message ?? ""}`.trim() };
 }
 
 /**
@@ -107,15 +107,15 @@ function unpackSetback(own: Subscription): Setback | undefined {
  * until it has survived a fresh resolution.
  */
 export function judgeResolution(
-  scene: Scene,
+  ns: NamespaceState,
   subscription: Subscription,
   catalogs: CatalogState[],
   { quietMs, idleMs, sinceNudgeMs }: History,
-): Step | undefined {
-  const setback = resolutionSetback(scene, subscription, catalogs) ?? unpackSetback(subscription);
-  if (!setback) return undefined;
-  const { nature, message } = setback;
-  if (nature === "passing" || quietMs < PATIENCE_MS) return wait(message);
+): Decision | undefined {
+  const obstacle = resolutionObstacle(ns, subscription, catalogs) ?? unpackObstacle(subscription);
+  if (!obstacle) return undefined;
+  const { nature, message } = obstacle;
+  if (nature === "transient" || quietMs < PATIENCE_MS) return wait(message);
   const final = idleMs >= SILENCE_MS || (nature === "clear" && quietMs >= CERTAIN_MS);
   if (final && sinceNudgeMs < quietMs) return fail(message);
   if (sinceNudgeMs < NUDGE_EVERY_MS) return wait(message);

@@ -1,10 +1,9 @@
 import { ADDON_ANNOTATION, OWNER_ANNOTATION } from "../../addon/annotations.ts";
 import type { Condition, KubeObject } from "../../kube/types.ts";
-import type { Csv, Plan, Scene, Subscription } from "../kinds.ts";
-import { csvNamesIn, csvsOfPackage } from "./bundles.ts";
-import { GENERATED_BY, marksOf } from "./marks.ts";
-import { memo } from "./memo.ts";
-import { compareReleases, releaseOf } from "./versions.ts";
+import type { Csv, InstallPlan, NamespaceState, Subscription } from "../kinds.ts";
+import { annotationOf, GENERATED_BY } from "./annotations.ts";
+import { csvNamesIn, csvsOfPackage, memo } from "./bundles.ts";
+import { compareReleases, csvRelease } from "./versions.ts";
 
 export function isOwnedBy(owner: string, { metadata }: KubeObject): boolean {
   return metadata.annotations?.[OWNER_ANNOTATION] === owner;
@@ -26,20 +25,20 @@ export function isManual({ spec }: Subscription): boolean {
 }
 
 /** A package's Subscriptions, whatever their names: this stack's first, and those that OLM generated last. */
-export function subscriptionsTo(scene: Pick<Scene, "subscriptions">, name: string, owner = ""): Subscription[] {
+export function subscriptionsTo(ns: Pick<NamespaceState, "subscriptions">, name: string, owner = ""): Subscription[] {
   const rank = (each: Subscription) => (isOwnedBy(owner, each) ? 0 : 1 + Number(isGenerated(each)));
-  return scene.subscriptions.filter(({ spec }) => spec?.name === name).sort((a, b) => rank(a) - rank(b));
+  return ns.subscriptions.filter(({ spec }) => spec?.name === name).sort((a, b) => rank(a) - rank(b));
 }
 
 const byName = memo((csvs: Csv[]) => new Map(csvs.map((csv) => [csv.metadata.name, csv])));
 
-export function csvNamed(scene: Scene, name: string | undefined): Csv | undefined {
-  return name === undefined ? undefined : byName(scene.csvs).get(name);
+export function csvNamed(ns: NamespaceState, name: string | undefined): Csv | undefined {
+  return name === undefined ? undefined : byName(ns.csvs).get(name);
 }
 
 /** `installedCSV` outlives the CSV that it names. */
-export function installedCsv(scene: Scene, subscription: Subscription): Csv | undefined {
-  return csvNamed(scene, subscription.status?.installedCSV);
+export function installedCsv(ns: NamespaceState, subscription: Subscription): Csv | undefined {
+  return csvNamed(ns, subscription.status?.installedCSV);
 }
 
 export function isBeingReplaced({ status }: Csv): boolean {
@@ -47,31 +46,31 @@ export function isBeingReplaced({ status }: Csv): boolean {
 }
 
 /** The newest CSV of a package, whether or not a Subscription names it. */
-export function newestCsv(scene: Scene, name: string, subscription?: Subscription): Csv | undefined {
-  const csvs = csvsOfPackage(scene, name, subscription);
-  return csvs.sort((a, b) => compareReleases(releaseOf(b), releaseOf(a)) ?? 0)[0];
+export function newestCsv(ns: NamespaceState, name: string, subscription?: Subscription): Csv | undefined {
+  const csvs = csvsOfPackage(ns, name, subscription);
+  return csvs.sort((a, b) => compareReleases(csvRelease(b), csvRelease(a)) ?? 0)[0];
 }
 
 /** The CSV that OLM wants to install next and that does not exist yet. */
-export function pendingCsv(scene: Scene, { status }: Subscription): string | undefined {
-  return status?.currentCSV && !csvNamed(scene, status.currentCSV) ? status.currentCSV : undefined;
+export function pendingCsv(ns: NamespaceState, { status }: Subscription): string | undefined {
+  return status?.currentCSV && !csvNamed(ns, status.currentCSV) ? status.currentCSV : undefined;
 }
 
 export function trueCondition({ status }: Subscription, type: string): Condition | undefined {
   return status?.conditions?.find((condition) => condition.type === type && condition.status === "True");
 }
 
-export function isWaiting({ spec, status }: Plan): boolean {
+export function isWaiting({ spec, status }: InstallPlan): boolean {
   return !spec.approved && status?.phase === "RequiresApproval";
 }
 
-export function isRunning({ spec, status }: Plan): boolean {
+export function isRunning({ spec, status }: InstallPlan): boolean {
   return spec.approved === true && status?.phase !== "Complete" && status?.phase !== "Failed";
 }
 
 /** Newest first. */
-export function plansWith(scene: Scene, csv: string | undefined): Plan[] {
-  return scene.plans
+export function plansWith(ns: NamespaceState, csv: string | undefined): InstallPlan[] {
+  return ns.plans
     .filter((plan) => csv !== undefined && csvNamesIn(plan).includes(csv))
     .sort((a, b) => (b.spec.generation ?? 0) - (a.spec.generation ?? 0));
 }
@@ -86,13 +85,13 @@ export function isBlamed(subscription: Subscription): boolean {
  * This stack's Subscriptions that have left its config and stand in the way of the others.
  * Pulumi deletes only after a green run, which they would prevent for ever.
  */
-export function abandonedIn(scene: Scene, owner: string, wanted: readonly string[]): Subscription[] {
+export function abandonedIn(ns: NamespaceState, owner: string, wanted: readonly string[]): Subscription[] {
   const packages = new Set(wanted);
-  return scene.subscriptions.filter(
+  return ns.subscriptions.filter(
     (each) =>
       isOperatorsOwn(owner, each) &&
       !packages.has(each.spec.name) &&
-      !marksOf(each).kept &&
-      (isBlamed(each) || !newestCsv(scene, each.spec.name, each)),
+      !annotationOf(each).kept &&
+      (isBlamed(each) || !newestCsv(ns, each.spec.name, each)),
   );
 }

@@ -1,4 +1,4 @@
-import type { Plan, Scene } from "../kinds.ts";
+import type { InstallPlan, NamespaceState } from "../kinds.ts";
 import { type Bundle, bundleOf, isAbout, meets, type Need, withDependencies } from "./bundles.ts";
 
 function needText(need: Need): string {
@@ -28,8 +28,8 @@ function breakage(kept: Bundle[], staying: Bundle[], dropped: Bundle[]): string 
  * or why that is not safe. OLM resolved the plan as a whole, so its parts may lean on each other.
  */
 export function trimPlan(
-  scene: Scene,
-  plan: Plan,
+  ns: NamespaceState,
+  plan: InstallPlan,
   parts: { wanted: Bundle[]; held: Bundle[]; dependencies: Bundle[] },
 ): { without: string[] } | { unsafe: string } {
   const all = [...parts.wanted, ...parts.held, ...parts.dependencies];
@@ -38,7 +38,7 @@ export function trimPlan(
 
   const kept = withDependencies(parts.wanted, parts.dependencies);
   const dropped = all.filter((bundle) => !kept.includes(bundle));
-  const staying = scene.csvs.map(bundleOf).filter((old) => !kept.some((bundle) => bundle.package === old.package));
+  const staying = ns.csvs.map(bundleOf).filter((old) => !kept.some((bundle) => bundle.package === old.package));
   const heldBack = staying.filter((old) => parts.held.some((bundle) => bundle.package === old.package));
   const opaque = [...kept, ...heldBack].find((bundle) => bundle.opaque);
   const unsafe = opaque ? `the requirements of ${opaque.csv} cannot be checked` : breakage(kept, staying, dropped);

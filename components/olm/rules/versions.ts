@@ -7,7 +7,7 @@ export interface Release {
   version?: string | undefined;
 }
 
-export function releaseOf(csv: Csv): Release {
+export function csvRelease(csv: Csv): Release {
   return { csv: csv.metadata.name, version: csv.spec.version };
 }
 

@@ -3,34 +3,40 @@ import { sharedWatchView, type View } from "../../kube/view.ts";
 import { explainWorkload } from "../../wait/explain.ts";
 import { defineTask, type Memory, type TaskInputs } from "../../wait/task.ts";
 import { ready, type Verdict } from "../../wait/verdict.ts";
-import { CATALOG_SOURCE, OPERATOR_DEPLOYMENT, readScene, type Scene, SUBSCRIPTION } from "../kinds.ts";
+import {
+  CATALOG_SOURCE,
+  type NamespaceState,
+  OPERATOR_DEPLOYMENT,
+  readNamespace,
+  registryPods,
+  SUBSCRIPTION,
+} from "../kinds.ts";
 import { csvsOfPackage, dependenciesOf } from "../rules/bundles.ts";
 import { catalogState } from "../rules/catalog-health.ts";
+import type { Goal } from "../rules/decisions.ts";
 import { deploymentsOf } from "../rules/deployments.ts";
 import { unmetRequirements } from "../rules/health.ts";
-import { Pulse, Timekeeper } from "../rules/history.ts";
+import { ClusterActivity, HistoryTracker } from "../rules/history.ts";
 import { isApproved, judgeInstall } from "../rules/install.ts";
 import { type CatalogState, isServing } from "../rules/resolution.ts";
-import { trueCondition } from "../rules/standing.ts";
-import type { Goal } from "../rules/steps.ts";
-import { registryPods } from "./catalog.ts";
+import { trueCondition } from "../rules/status.ts";
 import { toVerdict } from "./perform.ts";
 
 export type InstallInputs = Omit<Goal, "owner">;
 
-const pulses = new WeakMap<object, Pulse>();
+const activities = new WeakMap<object, ClusterActivity>();
 
-async function timekeeperOf({ client }: View, memory: Memory): Promise<Timekeeper> {
-  const pulse = pulses.get(client) ?? new Pulse();
-  pulses.set(client, pulse);
+async function trackerOf({ client }: View, memory: Memory): Promise<HistoryTracker> {
+  const activity = activities.get(client) ?? new ClusterActivity();
+  activities.set(client, activity);
   // From the shared watch, even when the verdict is being confirmed: it only tells how long to wait.
-  if (pulse.isDue(Date.now())) pulse.sample(await sharedWatchView(client).list(SUBSCRIPTION), Date.now());
-  if (!memory.has("timekeeper")) memory.set("timekeeper", new Timekeeper(pulse));
-  return memory.get("timekeeper") as Timekeeper;
+  if (activity.isDue(Date.now())) activity.sample(await sharedWatchView(client).list(SUBSCRIPTION), Date.now());
+  if (!memory.has("tracker")) memory.set("tracker", new HistoryTracker(activity));
+  return memory.get("tracker") as HistoryTracker;
 }
 
 /** Catalogs matter only to explain a failed resolution, and only those that its message may be about. */
-async function readCatalogStates(read: Reader, { subscriptions }: Scene): Promise<CatalogState[]> {
+async function readCatalogStates(read: Reader, { subscriptions }: NamespaceState): Promise<CatalogState[]> {
   const said = subscriptions.flatMap((each) => trueCondition(each, "ResolutionFailed")?.message ?? []).join("\n");
   if (said === "") return [];
   const named = (await read.list(CATALOG_SOURCE)).filter(
@@ -43,21 +49,21 @@ async function readCatalogStates(read: Reader, { subscriptions }: Scene): Promis
   );
 }
 
-async function judge(goal: Goal, read: View, memory: Memory, scene: Scene): Promise<Verdict> {
+async function judge(goal: Goal, read: View, memory: Memory, ns: NamespaceState): Promise<Verdict> {
   const deployments = await read.list(OPERATOR_DEPLOYMENT, { namespace: goal.namespace });
-  const catalogs = await readCatalogStates(read, scene);
-  const timekeeper = await timekeeperOf(read, memory);
-  const history = timekeeper.see(scene, catalogs, Date.now());
-  const step = judgeInstall(goal, { scene, deployments, catalogs, history });
-  return toVerdict(step, (action) => timekeeper.did(action, Date.now()));
+  const catalogs = await readCatalogStates(read, ns);
+  const tracker = await trackerOf(read, memory);
+  const history = tracker.see(ns, catalogs, Date.now());
+  const step = judgeInstall(goal, { ns, deployments, catalogs, history });
+  return toVerdict(step, (action) => tracker.did(action, Date.now()));
 }
 
 async function explain({ namespace, package: name }: InstallInputs & TaskInputs, read: View): Promise<string[]> {
   // An explanation has a deadline of its own, so the shared watches answer what they can.
   const cached = sharedWatchView(read.client);
-  const scene = await readScene(cached, namespace);
+  const ns = await readNamespace(cached, namespace);
   const all = await cached.list(OPERATOR_DEPLOYMENT, { namespace });
-  const csvs = csvsOfPackage(scene, name).flatMap((csv) => [csv, ...dependenciesOf(scene, csv)]);
+  const csvs = csvsOfPackage(ns, name).flatMap((csv) => [csv, ...dependenciesOf(ns, csv)]);
   const deployments = [...new Set(csvs.flatMap((csv) => deploymentsOf(csv, all)))];
   const pods = await Promise.all(deployments.map((deployment) => explainWorkload(read, deployment)));
   return [...csvs.flatMap(unmetRequirements), ...pods.flat()];
@@ -69,8 +75,8 @@ async function explain({ namespace, package: name }: InstallInputs & TaskInputs,
  */
 export const InstallPlan = defineTask<InstallInputs>({
   async judge(goal, read, memory) {
-    const scene = await readScene(read, goal.namespace);
-    return isApproved(goal, scene) ? ready() : judge(goal, read, memory, scene);
+    const ns = await readNamespace(read, goal.namespace);
+    return isApproved(goal, ns) ? ready() : judge(goal, read, memory, ns);
   },
   explain,
   mustFinish: true,
@@ -79,7 +85,7 @@ export const InstallPlan = defineTask<InstallInputs>({
 /** Ends when the operator and its dependencies are healthy at the wanted version. */
 export const CsvWait = defineTask<InstallInputs, true>({
   async judge(goal, read, memory) {
-    const verdict = await judge(goal, read, memory, await readScene(read, goal.namespace));
+    const verdict = await judge(goal, read, memory, await readNamespace(read, goal.namespace));
     // The result names no CSV: an operator that upgrades itself would show as drift.
     return verdict.state === "ready" ? ready(true) : verdict;
   },

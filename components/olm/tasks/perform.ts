@@ -1,10 +1,10 @@
 import type { Client } from "../../kube/client.ts";
 import type { KubeObject } from "../../kube/types.ts";
 import { acting, type Verdict } from "../../wait/verdict.ts";
-import { CSV, INSTALL_PLAN, OPERATOR_GROUP, type Plan, SUBSCRIPTION } from "../kinds.ts";
+import { CSV, INSTALL_PLAN, type InstallPlan, OPERATOR_GROUP, SUBSCRIPTION } from "../kinds.ts";
+import { NUDGED, TRIMMED } from "../rules/annotations.ts";
 import { csvNamesIn } from "../rules/bundles.ts";
-import { NUDGED, TRIMMED } from "../rules/marks.ts";
-import type { Action, Step } from "../rules/steps.ts";
+import type { Action, Decision } from "../rules/decisions.ts";
 
 const STATUS = { subresource: "status" };
 
@@ -14,7 +14,7 @@ function unchanged({ metadata: { uid, resourceVersion } }: KubeObject) {
 }
 
 /** OLM installs a plan's steps, whatever its spec lists. Trimming comes first, so that a run killed in between approves nothing. */
-async function approve(client: Client, judged: Plan, without: string[]): Promise<unknown> {
+async function approve(client: Client, judged: InstallPlan, without: string[]): Promise<unknown> {
   let plan = judged;
   if (without.length > 0) {
     const status = {
@@ -71,7 +71,7 @@ function perform(client: Client, action: Action): Promise<unknown> {
 }
 
 /** Gives a rule's step the means to act. `done` hears of each write that went through. */
-export function toVerdict(step: Step, done?: (action: Action) => void): Verdict {
+export function toVerdict(step: Decision, done?: (action: Action) => void): Verdict {
   if (step.state !== "acting") return step;
   return acting(step.message, async (client) => {
     for (const action of step.actions) {

@@ -3,11 +3,11 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { SecretText } from "../../../components/base/secrets.ts";
 import { checkAgainstCatalog } from "../../../components/olm/rules/catalog-check.ts";
-import { checkOverlap, foreseePlan } from "../../../components/olm/rules/foresight.ts";
-import { intend } from "../../../components/olm/rules/intent.ts";
-import { chooseSource } from "../../../components/olm/rules/source.ts";
+import { chooseCatalog } from "../../../components/olm/rules/catalog-choice.ts";
+import { decideSubscription } from "../../../components/olm/rules/intent.ts";
+import { checkOverlap, previewInstallPlan } from "../../../components/olm/rules/preview.ts";
 import { LAYOUTS, operatorSchema } from "../../../components/olm/schema.ts";
-import { bundle, csvOf, OWNER, ownedWith, sceneOf, subscriptionOf } from "../../support/olm-scenes.ts";
+import { bundle, csvOf, namespaceOf, OWNER, ownedWith, subscriptionOf } from "../../support/olm-objects.ts";
 
 const MANUAL = { installPlanApproval: "Manual" };
 const at = (installedCSV, currentCSV = installedCSV) => ({ installedCSV, currentCSV });
@@ -21,23 +21,28 @@ describe("the Subscription that a run writes", () => {
     };
   };
   const decide = (name, args, objects, manifests, depth = 0) => {
-    const wish = {
+    const entry = {
       key: name,
       owner: OWNER,
       package: name,
       spec: operatorSchema.parse({ namespace: "ns", ...args }),
       depth,
     };
-    return intend(wish, sceneOf(objects), { catalog: "catalog", catalogNamespace: "olm", manifests }, []);
+    return decideSubscription(
+      entry,
+      namespaceOf(objects),
+      { catalog: "catalog", catalogNamespace: "olm", manifests },
+      [],
+    );
   };
-  const running = (version, spec, marks, status = at(`a.v${version}`)) => ({
-    subscriptions: [subscriptionOf("a", { channel: "stable", ...spec }, status, ownedWith(marks))],
+  const running = (version, spec, annotation, status = at(`a.v${version}`)) => ({
+    subscriptions: [subscriptionOf("a", { channel: "stable", ...spec }, status, ownedWith(annotation))],
     csvs: [csvOf(bundle("a", version))],
   });
 
   it("keeps a default channel when the catalog's default moves, and goes to it when the key is removed", () => {
-    const channelWith = (marks) =>
-      decide("a", {}, running("1.0.0", {}, marks), [manifest("a", ["1.0.0"], "next")]).spec.channel;
+    const channelWith = (annotation) =>
+      decide("a", {}, running("1.0.0", {}, annotation), [manifest("a", ["1.0.0"], "next")]).spec.channel;
     assert.deepEqual([channelWith({ defaultChannel: true }), channelWith({})], ["stable", "next"]);
   });
 
@@ -54,11 +59,11 @@ describe("the Subscription that a run writes", () => {
 
   it("notices a rotated secret in config, and records nothing of it", () => {
     const live = running("1.0.0", { config: { env: [{ name: "A", value: "old" }] } }, { settings: 1 });
-    const marksWith = (value) =>
-      decide("a", { config: { env: [{ name: "A", value: new SecretText(value) }] } }, live, []).marks;
-    assert.equal(marksWith("old").change, undefined);
-    assert.ok(marksWith("hunter2").change.deployments);
-    assert.doesNotMatch(JSON.stringify(marksWith("hunter2")), /hunter2/);
+    const annotationWith = (value) =>
+      decide("a", { config: { env: [{ name: "A", value: new SecretText(value) }] } }, live, []).annotation;
+    assert.equal(annotationWith("old").change, undefined);
+    assert.ok(annotationWith("hunter2").change.deployments);
+    assert.doesNotMatch(JSON.stringify(annotationWith("hunter2")), /hunter2/);
   });
 
   it("is left to OLM when the package server is behind it", () => {
@@ -73,7 +78,7 @@ describe("the Subscription that a run writes", () => {
     const offers = [manifest("a", ["1.0.0", "2.0.0"]), manifest("b", ["1.0.0"])];
     const levelAt = (depth) => {
       const intents = [decide("a", { version: "1.0.0" }, {}, offers), decide("b", {}, {}, offers, depth)];
-      return foreseePlan(intents[1], sceneOf(), intents)[0].level;
+      return previewInstallPlan(intents[1], namespaceOf(), intents)[0].level;
     };
     assert.deepEqual([levelAt(0), levelAt(1)], ["notice", "refuse"]);
   });
@@ -85,7 +90,7 @@ describe("the Subscription that a run writes", () => {
     const intent = decide("a", { targetNamespaces: ["ns"] }, {}, [offer]);
     const refusals = (api, ...others) => {
       const group = { metadata: { name: "all", namespace: "other", annotations: { "olm.providedAPIs": api } } };
-      return checkOverlap(intent, [group], [intent.wish, ...others]).length;
+      return checkOverlap(intent, [group], [intent.entry, ...others]).length;
     };
     const narrowed = { package: "b", spec: { namespace: "other", targetNamespaces: ["other"] } };
     assert.equal(refusals("Widget.v1.example.com"), 1);
@@ -95,7 +100,7 @@ describe("the Subscription that a run writes", () => {
 
   it("has no default catalog on a cluster of unknown layout", () => {
     const sourceOf = (args, layout) =>
-      chooseSource({ namespace: "ns", ...args }, { layout, live: [], stack: new Map() });
+      chooseCatalog({ namespace: "ns", ...args }, { layout, live: [], stack: new Map() });
     assert.equal(sourceOf({}, undefined), undefined);
     assert.equal(sourceOf({}, LAYOUTS[1]).catalog, "operatorhubio-catalog");
     assert.equal(sourceOf({ catalog: "a", catalogNamespace: "b" }, undefined).catalogNamespace, "b");

@@ -4,17 +4,17 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, it } from "node:test";
 import semver from "semver";
-import { readScene } from "../../../components/olm/kinds.ts";
-import { Pulse, Timekeeper } from "../../../components/olm/rules/history.ts";
+import { readNamespace } from "../../../components/olm/kinds.ts";
+import { ClusterActivity, HistoryTracker } from "../../../components/olm/rules/history.ts";
 import { judgeInstall } from "../../../components/olm/rules/install.ts";
-import { goalFor, historyAfter, ownedWith, stepsOf } from "../../support/olm-scenes.ts";
-import { loadScenarios, momentsOf, recordedCatalogDir, withoutRecordings } from "../../support/recordings.ts";
+import { goalFor, historyAfter, ownedWith, stepsOf } from "../../support/olm-objects.ts";
+import { loadScenarios, momentsOf, recordedCatalogDir } from "../../support/recordings.ts";
 
 const TICK_MS = 500;
 /** The recorder called a step settled after this long a silence. */
 const SETTLED_MS = 5000;
 
-const blobs = (withoutRecordings ? [] : readdirSync(recordedCatalogDir)).flatMap((file) =>
+const blobs = readdirSync(recordedCatalogDir).flatMap((file) =>
   readFileSync(join(recordedCatalogDir, file), "utf8")
     .trim()
     .split("\n")
@@ -35,7 +35,7 @@ const headOf = ({ name, channel }) =>
     .name;
 const isGenerated = ({ metadata }) => metadata.annotations?.["olm.generated-by"];
 
-/** The recordings hold no plan steps and no marks of ours. This adds what OLM and the stack would have written. */
+/** The recordings hold no plan steps and no annotations of ours. This adds what OLM and the stack would have written. */
 function completed(object, scenario, step, pins) {
   const applied = scenario.steps.flatMap(({ action }) => action.objects ?? []).map(({ spec }) => spec?.name);
   if (object.kind === "InstallPlan" && object.status) {
@@ -52,17 +52,17 @@ function completed(object, scenario, step, pins) {
   if (object.kind !== "Subscription" || isGenerated(object)) return object;
   const { name, startingCSV, installPlanApproval } = object.spec;
   const pin = pins[name] ?? startingCSV;
-  const marks =
+  const annotation =
     installPlanApproval === "Manual"
       ? { pin: pin && releaseNamed(pin) }
       : { change: startingCSV && { id: 1, head: releaseNamed(headOf(object.spec)) } };
-  return { ...object, metadata: { ...object.metadata, annotations: ownedWith(marks) } };
+  return { ...object, metadata: { ...object.metadata, annotations: ownedWith(annotation) } };
 }
 
-function sceneAt(scenario, { step, objects }, pins = {}, namespace = scenario.namespace) {
+function namespaceAt(scenario, { step, objects }, pins = {}, namespace = scenario.namespace) {
   const all = objects.map((object) => completed(object, scenario, step, pins));
   const list = async ({ kind }) => all.filter((each) => each.kind === kind && each.metadata.namespace === namespace);
-  return readScene({ list }, namespace);
+  return readNamespace({ list }, namespace);
 }
 
 function goalOf({ spec }, more = {}) {
@@ -85,17 +85,17 @@ const isHealthy = ({ objects }, namespace, name) =>
 
 /** Every verdict of a wait for `name` that starts with a step: after each event, and on each tick between them. */
 async function verdictsOf(scenario, moments, name, restMs) {
-  const timekeeper = new Timekeeper(new Pulse());
+  const tracker = new HistoryTracker(new ClusterActivity());
   const verdicts = [];
   let failingSince;
   for (const [index, moment] of moments.entries()) {
-    const scene = await sceneAt(scenario, moment);
-    const subscription = scene.subscriptions.find(({ metadata }) => metadata.name === name);
+    const ns = await namespaceAt(scenario, moment);
+    const subscription = ns.subscriptions.find(({ metadata }) => metadata.name === name);
     const until = moments[index + 1]?.ms ?? moment.ms + restMs;
     for (let now = moment.ms; subscription && (now === moment.ms || now < until); now += TICK_MS) {
-      const history = timekeeper.see(scene, [], now);
-      const step = judgeInstall(goalOf(subscription), { scene, deployments: [], catalogs: [], history });
-      for (const action of step.actions ?? []) timekeeper.did(action, now);
+      const history = tracker.see(ns, [], now);
+      const step = judgeInstall(goalOf(subscription), { ns, deployments: [], catalogs: [], history });
+      for (const action of step.actions ?? []) tracker.did(action, now);
       failingSince = step.state === "failed" ? (failingSince ?? now) : undefined;
       const final = step.state === "failed" && now - failingSince >= step.graceMs;
       verdicts.push({ ...step, final, now, moment, subscription });
@@ -124,15 +124,15 @@ function assertTrulyReady({ namespace }, { moment, subscription: { spec, status 
 }
 
 /** What each operator's wait would approve, with and without trim, and with the pinned one in or outside its stack. */
-function approvalsIn(scene, pin) {
+function approvalsIn(ns, pin) {
   const variants = ({ spec }) =>
     spec.name === pin.package ? [{ pin: { csv: pin.name } }] : [{ alongside: [] }, { alongside: [pin.package] }];
-  const goals = scene.subscriptions.flatMap((each) =>
+  const goals = ns.subscriptions.flatMap((each) =>
     variants(each).flatMap((variant) => [false, true].map((trim) => goalOf(each, { ...variant, trim }))),
   );
   return goals.flatMap((goal) => {
     const { actions = [] } = judgeInstall(goal, {
-      scene,
+      ns,
       deployments: [],
       catalogs: [],
       history: historyAfter(60_000),
@@ -152,7 +152,7 @@ function assertHoldsPin(scenario, moment, held, pin, { plan, without, goal }) {
   assert.ok(mayMove && (hop === pin || onTheWay), `${scenario.name}: ${hop.name} against the pin ${pin.name}`);
 }
 
-describe("the recordings of real OLM", { skip: withoutRecordings }, () => {
+describe("the recordings of real OLM", () => {
   const scenarios = loadScenarios();
 
   it("never give a false ready or a false final failure, on any prefix", async () => {
@@ -183,8 +183,8 @@ describe("the recordings of real OLM", { skip: withoutRecordings }, () => {
       for (const moment of momentsOf(scenario)) {
         const held = subscriptionsIn(scenario, moment).find(({ spec }) => spec.installPlanApproval === "Manual");
         for (const pin of bundles.filter((each) => each.package === held?.spec.name)) {
-          const scene = await sceneAt(scenario, moment, { [pin.package]: pin.name });
-          const found = approvalsIn(scene, pin);
+          const ns = await namespaceAt(scenario, moment, { [pin.package]: pin.name });
+          const found = approvalsIn(ns, pin);
           for (const approval of found) assertHoldsPin(scenario, moment, held, pin, approval);
           approvals += found.length;
         }
@@ -243,6 +243,6 @@ describe("the recordings of real OLM", { skip: withoutRecordings }, () => {
       objects.some(({ metadata }) => metadata.namespace === bystander),
     );
     assert.ok(moments.length > 0);
-    for (const moment of moments) assert.deepEqual((await sceneAt(scenario, moment, {}, bystander)).csvs, []);
+    for (const moment of moments) assert.deepEqual((await namespaceAt(scenario, moment, {}, bystander)).csvs, []);
   });
 });

@@ -5,7 +5,7 @@ import { judgeCatalog } from "../../../components/olm/rules/catalog-health.ts";
 import { catalogSourceSpec, unstatedCatalogKeys } from "../../../components/olm/rules/catalogs.ts";
 import { judgeGroup, judgeNamespace } from "../../../components/olm/rules/groups.ts";
 import { unmetRequirements } from "../../../components/olm/rules/health.ts";
-import { Pulse, Timekeeper } from "../../../components/olm/rules/history.ts";
+import { ClusterActivity, HistoryTracker } from "../../../components/olm/rules/history.ts";
 import { judgeInstall } from "../../../components/olm/rules/install.ts";
 import { judgeRemoval } from "../../../components/olm/rules/removal.ts";
 import { operatorSchema } from "../../../components/olm/schema.ts";
@@ -14,17 +14,17 @@ import {
   csvOf,
   goalFor,
   historyAfter,
+  namespaceOf,
   OWNER,
   ownedWith,
   planOf,
-  sceneOf,
   subscriptionOf,
-} from "../../support/olm-scenes.ts";
+} from "../../support/olm-objects.ts";
 
 const MANUAL = { installPlanApproval: "Manual" };
 const at = (installedCSV, currentCSV = installedCSV) => ({ installedCSV, currentCSV });
 const judge = (goal, objects, history = historyAfter(60_000), catalogs = []) =>
-  judgeInstall(goal, { scene: sceneOf(objects), deployments: [], catalogs, history });
+  judgeInstall(goal, { ns: namespaceOf(objects), deployments: [], catalogs, history });
 const needs = (packageName, versionRange) => ({ type: "olm.package.required", value: { packageName, versionRange } });
 
 describe("an operator's keys", () => {
@@ -148,11 +148,11 @@ describe("a wait", () => {
 
   it("takes silence for an answer only when OLM is idle everywhere", () => {
     const objects = { subscriptions: [subscriptionOf("a", MANUAL, at(a1.name))], csvs: [csvOf(a1)] };
-    const pulse = new Pulse();
-    const timekeeper = new Timekeeper(pulse);
+    const activity = new ClusterActivity();
+    const tracker = new HistoryTracker(activity);
     const verdictAt = (now, elsewhere) => {
-      pulse.sample([subscriptionOf("b", {}, elsewhere)], now);
-      return judge(goalFor("a", { pin: { version: "2.0.0" } }), objects, timekeeper.see(sceneOf(objects), [], now))
+      activity.sample([subscriptionOf("b", {}, elsewhere)], now);
+      return judge(goalFor("a", { pin: { version: "2.0.0" } }), objects, tracker.see(namespaceOf(objects), [], now))
         .state;
     };
     assert.deepEqual(
@@ -184,8 +184,8 @@ describe("a namespace", () => {
   };
 
   it("gets no group where the platform provides one", () => {
-    assert.equal(judgeGroup(goal, sceneOf({ groups: [] })).state, "acting");
-    assert.match(judgeGroup({ ...goal, provided: true }, sceneOf({ groups: [] })).message, /has no OperatorGroup/);
+    assert.equal(judgeGroup(goal, namespaceOf({ groups: [] })).state, "acting");
+    assert.match(judgeGroup({ ...goal, provided: true }, namespaceOf({ groups: [] })).message, /has no OperatorGroup/);
   });
 
   it("does not take a group with a selector for one that serves all namespaces", () => {
@@ -194,12 +194,12 @@ describe("a namespace", () => {
       spec: { selector: { matchLabels: { a: "b" } } },
       status: { namespaces: ["x"] },
     };
-    assert.match(judgeGroup(goal, sceneOf({ groups: [group] })).message, /Set targetNamespaces: \[x\]/);
+    assert.match(judgeGroup(goal, namespaceOf({ groups: [group] })).message, /Set targetNamespaces: \[x\]/);
   });
 
   it("is cleared only of the stack's own Subscriptions that were neither installed nor kept", () => {
     const stateWith = (annotations, csvs = []) =>
-      judgeNamespace(goal, sceneOf({ subscriptions: [subscriptionOf("a", {}, {}, annotations)], csvs })).state;
+      judgeNamespace(goal, namespaceOf({ subscriptions: [subscriptionOf("a", {}, {}, annotations)], csvs })).state;
     assert.deepEqual(
       [
         stateWith(ownedWith()),
@@ -212,15 +212,15 @@ describe("a namespace", () => {
   });
 
   it("leaves an abandoned Subscription to the successor that has its name", () => {
-    const scene = sceneOf({ subscriptions: [subscriptionOf("a", {}, {}, ownedWith())] });
-    assert.equal(judgeNamespace({ ...goal, packages: ["b"], subscriptions: ["a"] }, scene).state, "ready");
+    const ns = namespaceOf({ subscriptions: [subscriptionOf("a", {}, {}, ownedWith())] });
+    assert.equal(judgeNamespace({ ...goal, packages: ["b"], subscriptions: ["a"] }, ns).state, "ready");
   });
 
   it("keeps an operator whose Subscription is someone else's, and finishes a removal that was cut short", () => {
     const csvs = [csvOf(bundle("a", "1.0.0"))];
     const removal = { owner: OWNER, package: "a" };
-    assert.equal(judgeRemoval(removal, sceneOf({ csvs, subscriptions: [subscriptionOf("a")] })).state, "ready");
-    assert.equal(judgeRemoval(removal, sceneOf({ csvs })).actions[0].do, "uninstall");
+    assert.equal(judgeRemoval(removal, namespaceOf({ csvs, subscriptions: [subscriptionOf("a")] })).state, "ready");
+    assert.equal(judgeRemoval(removal, namespaceOf({ csvs })).actions[0].do, "uninstall");
   });
 });
 

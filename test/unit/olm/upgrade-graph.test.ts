@@ -8,11 +8,11 @@ import {
   csvOf,
   goalFor,
   historyAfter,
+  namespaceOf,
   ownedWith,
   planOf,
-  sceneOf,
   subscriptionOf,
-} from "../../support/olm-scenes.ts";
+} from "../../support/olm-objects.ts";
 
 const RUNS = { seed: 20_260_117, numRuns: 300 };
 /** In ascending order, which is not the order of their text. */
@@ -52,22 +52,27 @@ function pathOf(each) {
   return path;
 }
 
-function sceneFor(all, visited, starting) {
+function namespaceFor(all, visited, starting) {
   const now = (each) => visited.get(each).at(-1);
   const offered = (each) =>
     nextFrom(each, now(each)) === undefined ? undefined : bundleAt(each, nextFrom(each, now(each)));
   const subscriptions = all.map((each) => {
     const installedCSV = bundleAt(each, now(each)).name;
     const spec = { installPlanApproval: each.policy === "automatic" ? "Automatic" : "Manual" };
-    const marks =
+    const annotation =
       each.policy === "stranger" ? {} : ownedWith({ pin: each.policy === "pinned" ? pinOf(each) : undefined });
-    return subscriptionOf(each.name, spec, { installedCSV, currentCSV: offered(each)?.name ?? installedCSV }, marks);
+    return subscriptionOf(
+      each.name,
+      spec,
+      { installedCSV, currentCSV: offered(each)?.name ?? installedCSV },
+      annotation,
+    );
   });
   const pending = all.flatMap((each) => offered(each) ?? []);
   const csvs = all.map((each) =>
     csvOf(bundleAt(each, now(each)), { phase: starting.has(each) ? "Installing" : "Succeeded" }),
   );
-  return sceneOf({ subscriptions, csvs, plans: pending.length > 0 ? [planOf(pending)] : [] });
+  return namespaceOf({ subscriptions, csvs, plans: pending.length > 0 ? [planOf(pending)] : [] });
 }
 
 /** Runs the waits of the pinned operators in turn until none has anything left to do. */
@@ -77,10 +82,10 @@ function run(all, trim) {
   const pinned = all.filter(({ policy }) => policy === "pinned");
   const alongside = all.filter(({ policy }) => policy === "pinned" || policy === "held").map(({ name }) => name);
   for (;;) {
-    const scene = sceneFor(all, visited, starting);
+    const ns = namespaceFor(all, visited, starting);
     const steps = pinned.map((each) => {
       const goal = goalFor(each.name, { pin: { [each.by]: pinOf(each)[each.by] }, trim, alongside });
-      return judgeInstall(goal, { scene, deployments: [], catalogs: [], history: historyAfter(60_000) });
+      return judgeInstall(goal, { ns, deployments: [], catalogs: [], history: historyAfter(60_000) });
     });
     const action = steps.find(({ state }) => state === "acting")?.actions[0];
     if (!action && starting.size === 0)

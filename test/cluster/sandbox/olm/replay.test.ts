@@ -1,19 +1,13 @@
 // Replays every recording of real OLM against the simulator, and compares each state in which the cluster came to rest.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { installOlm, runOlm } from "../../../../sandbox/olm/index.ts";
-import {
-  loadScenarios,
-  realCrdDir,
-  recordedCatalogDir,
-  recordedManifestFile,
-  toObject,
-  withoutRecordings,
-} from "../../../support/recordings.ts";
-import { eventually, startSandbox } from "../../../support/sandbox.ts";
+import { loadScenarios, recordedCatalogDir, recordedManifestFile, toObject } from "../../../support/recordings.ts";
+import { eventually, SHARED, startSandbox } from "../../../support/sandbox.ts";
 
 const KINDS = ["OperatorGroup", "Subscription", "InstallPlan", "ClusterServiceVersion", "Deployment"];
 
@@ -76,7 +70,7 @@ function summarize(objects, planName = (name) => name) {
   return JSON.parse(JSON.stringify(state));
 }
 
-describe("the simulator against real OLM", { skip: withoutRecordings }, () => {
+describe("the simulator against real OLM", () => {
   let sandbox;
   let simulator;
   /** By namespace, then by UID. */
@@ -86,7 +80,8 @@ describe("the simulator against real OLM", { skip: withoutRecordings }, () => {
 
   before(async () => {
     sandbox = await startSandbox({ nodes: 1, olm: false });
-    await installOlm(sandbox.api, { crdDir: realCrdDir });
+    const realCrds = join(SHARED, "olm/crds");
+    await installOlm(sandbox.api, { crdDir: existsSync(realCrds) ? realCrds : undefined });
     simulator = await runOlm(sandbox.api, { catalogDirs: [recordedCatalogDir] });
     const note = (object, type) => {
       const { namespace, uid } = object.metadata;
