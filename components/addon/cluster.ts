@@ -2,17 +2,16 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import * as pulumi from "@pulumi/pulumi";
 import { KeelsonError, messageOf } from "../base/errors.ts";
 import { applyAllow, type Finding, formatFinding, refusal } from "../base/findings.ts";
-import { connect } from "../kube/client.ts";
 import { resolveRefs } from "../kube/lookup.ts";
 import { Snapshot } from "../kube/snapshot.ts";
 import type { View } from "../kube/view.ts";
-import { connectionOf, type ProviderConnection } from "./connection.ts";
+import { clientFor, connectionOf, type ProviderConnection } from "./connection.ts";
 import { joinOptions } from "./options.ts";
 import { type Holding, planObjects, type Use } from "./plan/fates.ts";
 import { type AddonFinding, describePlan } from "./plan/findings.ts";
-import type { HolderRecord, HolderType } from "./plan/holders.ts";
+import { type HolderRecord, type HolderType, nameOf, type StoredResource } from "./plan/holders.ts";
 import { type Declaration, ObjectPlan, readHolding } from "./plan/plan.ts";
-import { nameOf, type StoredResource } from "./state.ts";
+import { perRun, readCheckpoint } from "./pulumi-internals.ts";
 
 /** What an inspection reads through and reports to. */
 export interface Preflight extends View {
@@ -29,32 +28,30 @@ export interface Inspector {
   allow: readonly string[];
 }
 
-/** What the inspections of one gate share. */
-interface Round {
+/** What the inspections of one batch share. */
+interface Shared {
   snapshot: Snapshot;
   plan: Promise<ObjectPlan>;
 }
 
 /** `declare` hands in the inspection's part of the plan. */
-type Inspection = (round: Round, declare: (holdings: Holding[]) => void) => Promise<AddonFinding[]>;
+type Inspection = (shared: Shared, declare: (holdings: Holding[]) => void) => Promise<AddonFinding[]>;
 
 /** The inspections declared in one turn of the event loop. None of their resources changes unless all pass. */
-interface Gate {
+interface Batch {
   inspections: Inspection[];
-  open: Promise<void>;
+  passed: Promise<void>;
 }
 
 /** The name of the stack's own provider. Children of any other carry its name, so that two clusters can share a program. */
 export const OWN_PROVIDER = "keelson";
 
-const clusters = new Map<pulumi.ProviderResource | undefined, Cluster>();
-
 /** The resources of the stack's last checkpoint. */
 async function readState(): Promise<StoredResource[]> {
   const stackName = [pulumi.getOrganization(), pulumi.getProject(), pulumi.getStack()].join("/");
   try {
-    const { outputs } = await pulumi.runtime.invoke("pulumi:pulumi:readStackResourceOutputs", { stackName });
-    return Object.entries<Omit<StoredResource, "urn">>(outputs ?? {}).map(([urn, resource]) => ({ urn, ...resource }));
+    const resources = await readCheckpoint<Omit<StoredResource, "urn">>(stackName);
+    return Object.entries(resources).map(([urn, resource]) => ({ urn, ...resource }));
   } catch (error) {
     throw new KeelsonError(
       `Cannot read the state of ${stackName}, to tell what this run would delete: ${messageOf(error)}`,
@@ -78,14 +75,12 @@ export class Cluster {
   readonly holders = new Map<string, HolderRecord | Promise<HolderRecord>>();
   readonly uses: Use[] = [];
   readonly #connection: ProviderConnection;
-  #gate: Gate | undefined;
+  #batch: Batch | undefined;
   #state: Promise<StoredResource[]> | undefined;
   readonly #shared = new Map<unknown, unknown>();
 
   static of(provider: pulumi.ProviderResource | undefined): Cluster {
-    const cluster = clusters.get(provider) ?? new Cluster(provider);
-    clusters.set(provider, cluster);
-    return cluster;
+    return perRun(provider ?? Cluster, () => new Cluster(provider));
   }
 
   private constructor(provider: pulumi.ProviderResource | undefined) {
@@ -134,17 +129,17 @@ export class Cluster {
     return provider === undefined || provider === OWN_PROVIDER ? identity : `${provider}:${identity}`;
   }
 
-  /** Options for a resource that waits for the gate. */
+  /** Options for a resource that waits until every preflight has passed. */
   options(extra: pulumi.CustomResourceOptions = {}): pulumi.CustomResourceOptions {
-    const dependsOn = this.#currentGate().open.then(() => []);
+    const dependsOn = this.#currentBatch().passed.then(() => []);
     return joinOptions({ provider: this.provider, dependsOn }, extra);
   }
 
-  /** Resolves once the gate is open: with undefined when the cluster is not known yet. */
+  /** Resolves once every preflight has passed: with undefined when the cluster is not known yet. */
   inspect<T>({ key, allow }: Inspector, inspection: (preflight: Preflight) => Promise<T>): Promise<T | undefined> {
-    const gate = this.#currentGate();
+    const batch = this.#currentBatch();
     let result: T | undefined;
-    gate.inspections.push(async ({ snapshot, plan }, declare) => {
+    batch.inspections.push(async ({ snapshot, plan }, declare) => {
       const reports: AddonFinding[] = [];
       const preflight: Preflight = {
         client: snapshot.client,
@@ -168,25 +163,25 @@ export class Cluster {
       }
       return reports;
     });
-    return gate.open.then(() => result);
+    return batch.passed.then(() => result);
   }
 
-  #currentGate(): Gate {
-    if (!this.#gate) {
-      const inspections: Gate["inspections"] = [];
-      const open = nextTurn().then(() => {
-        this.#gate = undefined;
+  #currentBatch(): Batch {
+    if (!this.#batch) {
+      const inspections: Batch["inspections"] = [];
+      const passed = nextTurn().then(() => {
+        this.#batch = undefined;
         return this.#run(inspections);
       });
-      this.#gate = { inspections, open };
+      this.#batch = { inspections, passed };
     }
-    return this.#gate;
+    return this.#batch;
   }
 
-  async #run(inspections: Gate["inspections"]): Promise<void> {
+  async #run(inspections: Batch["inspections"]): Promise<void> {
     const connection = await this.#connection.known;
     if (connection === undefined || inspections.length === 0) return;
-    const client = await connect(connection);
+    const client = clientFor(connection);
     // Said once here, rather than by every inspection.
     if (!(await client.serves({ apiVersion: "v1", kind: "Namespace" }))) {
       throw new KeelsonError(`${client.title} is not a Kubernetes API server. Check the kubeconfig's server address.`);
@@ -199,10 +194,10 @@ export class Cluster {
     const plan = Promise.all([Promise.all(parts.map(({ promise }) => promise)), uses]).then(
       ([holdings, used]) => new ObjectPlan(planObjects(holdings.flat(), used)),
     );
-    const round = { snapshot: new Snapshot(client), plan };
+    const shared = { snapshot: new Snapshot(client), plan };
     // A list each keeps the order of the config, whichever inspection ends first.
     const lists = await Promise.all([
-      ...parts.map(({ inspection, resolve }) => inspection(round, resolve)),
+      ...parts.map(({ inspection, resolve }) => inspection(shared, resolve)),
       plan.then(({ rows }) =>
         describePlan(rows).map(({ key, finding }) => ({ key, finding: applyAllow(finding, []) })),
       ),

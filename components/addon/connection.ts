@@ -1,6 +1,8 @@
 import * as pulumi from "@pulumi/pulumi";
+import { Client } from "../kube/client.ts";
 import { isInline } from "../kube/kubeconfig.ts";
 import type { Connection } from "../kube/types.ts";
+import { perRun, providerSetting } from "./pulumi-internals.ts";
 
 /** Where a Kubernetes provider points, so that waits and inspections go to the same place. */
 export interface ProviderConnection {
@@ -11,9 +13,9 @@ export interface ProviderConnection {
 
 const KEYS = ["kubeconfig", "context", "cluster"] as const;
 
-/** An Output's value even in a preview. Pulumi has no public way to tell "unset" from "not known yet". */
-export async function peek(output: pulumi.Output<unknown> | undefined): Promise<unknown> {
-  return (output as unknown as { promise(withUnknowns: boolean): Promise<unknown> } | undefined)?.promise(true);
+/** The run's one client for this connection. A later run may find another cluster behind the same kubeconfig. */
+export function clientFor(connection: Connection): Client {
+  return perRun(JSON.stringify(connection), () => new Client(connection));
 }
 
 function fromValues(values: unknown[]): Connection {
@@ -32,9 +34,7 @@ export function configuredConnection(): Connection {
 }
 
 async function providerSettings(provider: pulumi.ProviderResource): Promise<Connection | undefined> {
-  // A provider's settings are its outputs, though its class does not declare them.
-  const outputs = provider as unknown as Partial<Record<string, pulumi.Output<unknown>>>;
-  const values = await Promise.all(KEYS.map((key) => peek(outputs[key])));
+  const values = await Promise.all(KEYS.map((key) => providerSetting(provider, key)));
   return values.some((value) => value !== undefined && typeof value !== "string") ? undefined : fromValues(values);
 }
 

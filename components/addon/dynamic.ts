@@ -2,8 +2,9 @@ import * as pulumi from "@pulumi/pulumi";
 import { durationMs } from "../config/schema.ts";
 import { Slots, type Watcher, whileWaiting } from "../wait/slots.ts";
 import type { TaskInputs } from "../wait/task.ts";
-import { peek } from "./connection.ts";
+import { clientFor } from "./connection.ts";
 import { joinOptions, toInputs } from "./options.ts";
+import { parallelism, peek, perRun } from "./pulumi-internals.ts";
 import type { Scope } from "./scope.ts";
 
 // Pulumi's dynamic resources normally store their provider's code in the state, where it goes stale and carries
@@ -29,9 +30,11 @@ export class DynamicResource<Result = undefined> extends pulumi.CustomResource {
   }
 }
 
-/** The engine tells a program its number of slots in this variable. A preview waits for nothing. */
-const parallel = pulumi.runtime.isDryRun() ? 0 : Number(process.env.PULUMI_NODEJS_PARALLEL);
-const slots = parallel > 1 ? new Slots(Math.floor(parallel / 2)) : undefined;
+/** A preview waits for nothing. */
+function slotsOfRun(): Slots | undefined {
+  const parallel = pulumi.runtime.isDryRun() ? 0 : parallelism();
+  return parallel > 1 ? perRun(Slots, () => new Slots(Math.floor(parallel / 2))) : undefined;
+}
 
 /** Resolves once the engine could start the task. Undefined where that cannot be told, as with a component to wait for. */
 async function watcherFor(
@@ -48,7 +51,8 @@ async function watcherFor(
   return async (admitted) => {
     const { task } = (await import(`../${module}/providers.ts`))[kind];
     const report = (line: string) => void pulumi.log.info(line, undefined, undefined, true);
-    await whileWaiting(task, JSON.parse(JSON.stringify(values)) as TaskInputs, admitted, report);
+    const known: TaskInputs = JSON.parse(JSON.stringify(values));
+    await whileWaiting(task, known, { client: clientFor(known.connection), report }, admitted);
   };
 }
 
@@ -88,7 +92,8 @@ export class KeelsonResource<Result = undefined> extends DynamicResource<Result>
     };
     const all = { ...common, ...inputs };
     const options = scope.options(opts);
-    const turn = slots && takeSlot(slots, watcherFor(module, kind, all, options), () => peek(this.urn));
-    super(module, kind, scope.childName(identity), all, joinOptions(options, { dependsOn: turn }));
+    const slots = slotsOfRun();
+    const slot = slots && takeSlot(slots, watcherFor(module, kind, all, options), () => peek(this.urn));
+    super(module, kind, scope.childName(identity), all, joinOptions(options, { dependsOn: slot }));
   }
 }

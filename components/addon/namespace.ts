@@ -5,7 +5,7 @@ import { notice, refusal } from "../base/findings.ts";
 import type { Values } from "../base/values.ts";
 import { NAMESPACE } from "../kube/kinds.ts";
 import type { KubeObject } from "../kube/types.ts";
-import type { Cluster, Preflight } from "./cluster.ts";
+import type { Preflight } from "./cluster.ts";
 import { instanceOf, PROVIDER_ANNOTATIONS, recreateWhenMissing } from "./instance.ts";
 import { toInputs } from "./options.ts";
 import type { Scope } from "./scope.ts";
@@ -22,8 +22,6 @@ interface Shared {
 
 /** Every cluster has these, so finding one is no news. */
 const BUILT_IN = /^(default|kube-.*|openshift-(operators|marketplace))$/;
-
-const namespaces = new WeakMap<Cluster, Map<string, Shared>>();
 
 async function inspectNamespace(preflight: Preflight, name: string): Promise<KubeObject | undefined> {
   const live = await preflight.get(NAMESPACE, { name });
@@ -63,9 +61,7 @@ export function sharedNamespace(
   annotations: Values = {},
 ): pulumi.Resource {
   scope.cluster.uses.push({ ref: { apiVersion: "v1", kind: "Namespace", name }, addon: scope.key });
-  const known = namespaces.get(scope.cluster) ?? new Map<string, Shared>();
-  const shared = known.get(name) ?? create(scope, name);
-  namespaces.set(scope.cluster, known.set(name, shared));
+  const shared = scope.cluster.shared(`Namespace ${name}`, () => create(scope, name));
   for (const [field, entries] of [
     ["labels", labels],
     ["annotations", annotations],

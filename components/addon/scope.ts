@@ -4,6 +4,7 @@ import { DELETE_DATA } from "../base/findings.ts";
 import type { AddonSpec } from "../config/schema.ts";
 import { Cluster, type Preflight } from "./cluster.ts";
 import { joinOptions } from "./options.ts";
+import { perRun } from "./pulumi-internals.ts";
 
 export interface ScopeArgs {
   /** The name that other add-ons' `dependsOn` use. */
@@ -23,18 +24,16 @@ interface Addon {
   ready: pulumi.Resource[];
 }
 
-const addonsByName = new WeakMap<Cluster, Map<string, Addon>>();
-const addonsByComponent = new WeakMap<object, Addon>();
-
 function declare(component: pulumi.ComponentResource, cluster: Cluster, { name, key, spec, opts }: ScopeArgs): Addon {
   if (!spec.enabled) throw new KeelsonError(`${key}.enabled is false. In a program, leave the component out instead.`);
-  const declared = addonsByName.get(cluster) ?? new Map<string, Addon>();
+  const declared = cluster.shared("add-ons", () => new Map<string, Addon>());
+  const byComponent = perRun(Scope, () => new Map<unknown, Addon>());
   const named = spec.dependsOn.map((other) => {
     const found = declared.get(other);
     if (found) return found;
     throw new KeelsonError(`${key}.dependsOn: "${other}" is no add-on of this cluster. Construct it before ${name}.`);
   });
-  const given = [opts?.dependsOn ?? []].flat().flatMap((resource) => addonsByComponent.get(resource) ?? []);
+  const given = [opts?.dependsOn ?? []].flat().flatMap((resource) => byComponent.get(resource) ?? []);
   const dependencies = [...named, ...given];
   const addon = {
     component,
@@ -42,8 +41,8 @@ function declare(component: pulumi.ComponentResource, cluster: Cluster, { name, 
     depth: Math.max(-1, ...dependencies.map(({ depth }) => depth)) + 1,
     ready: [],
   };
-  addonsByName.set(cluster, declared.set(name, addon));
-  addonsByComponent.set(component, addon);
+  declared.set(name, addon);
+  byComponent.set(component, addon);
   return addon;
 }
 
@@ -91,7 +90,7 @@ export class Scope {
     return this.cluster.childName(identity);
   }
 
-  /** Looks at the cluster before anything changes. Call it in the constructor, so that it joins the gate. */
+  /** Looks at the cluster before anything changes. Call it in the constructor, so that it runs with all others. */
   inspect<T>(inspection: (preflight: Preflight) => Promise<T>): Promise<T | undefined> {
     return this.cluster.inspect({ key: this.key, allow: this.spec.allow }, inspection);
   }

@@ -240,7 +240,7 @@ export class Client implements Reader {
 
 const clients = new Map<string, Client>();
 
-/** The process's one client for this connection. */
+/** For the CLI and the dynamic providers, whose process lasts one run. A program uses `clientFor`. */
 export async function connect(connection: Connection): Promise<Client> {
   const key = JSON.stringify([connection.kubeconfig || "", connection.context || "", connection.cluster || ""]);
   const client = clients.get(key) ?? new Client(connection);

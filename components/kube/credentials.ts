@@ -2,13 +2,12 @@ import { readFileSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
 import tls from "node:tls";
+import { HttpProxyAgent, HttpsProxyAgent } from "hpagent";
 import ipaddr from "ipaddr.js";
 import { KeelsonError, messageOf } from "../base/errors.ts";
-import { withDeadline } from "../base/time.ts";
+import { providerToken } from "./auth-provider.ts";
 import { type ExecCredential, runPlugin } from "./exec-plugin.ts";
 import type { KubeContext, UserEntry } from "./kubeconfig.ts";
-
-const PROVIDER_DEADLINE_MS = 120_000;
 
 function isExempt(host: string, port: string, entry: string): boolean {
   if (entry === "*") return true;
@@ -56,7 +55,7 @@ async function credentialsOf({ cluster, user }: KubeContext): Promise<https.Requ
   // As in client-go, credentials that are stated win over a plugin's.
   const issued: ExecCredential =
     user.exec && !stated && !cert && !user.username ? await runPlugin(user.exec, cluster, ca) : {};
-  const token = String(stated || issued.token || "").trim();
+  const token = String(stated || issued.token || (await providerToken(user)) || "").trim();
   if (/[^ -~]/.test(token)) throw new Error("the token holds a line break or another character that no token has");
   const keys = {
     // Node alone would not trust an authority that was added to the machine, as the Kubernetes provider does.
@@ -75,31 +74,22 @@ async function credentialsOf({ cluster, user }: KubeContext): Promise<https.Requ
   };
 }
 
-/** Proxies and `auth-provider` are the Kubernetes client's job. It is slow to load, so only they load it. */
-async function applyClient(
-  { cluster, user }: KubeContext,
-  proxyUrl: string | undefined,
-  options: https.RequestOptions,
-) {
-  const { KubeConfig } = await import("@kubernetes/client-node/dist/config.js");
-  const config = new KubeConfig();
-  config.loadFromClusterAndUser(
-    { name: "cluster", server: cluster.server, proxyUrl, skipTLSVerify: false },
-    { name: "user", authProvider: user["auth-provider"] },
-  );
-  await withDeadline(config.applyToHTTPSOptions(options), PROVIDER_DEADLINE_MS, "the auth-provider gave no answer");
+async function agentFor(target: KubeContext): Promise<http.Agent> {
+  const proxy = proxyFor(target, process.env);
+  const isPlain = /^http:/i.test(target.cluster.server);
+  if (!proxy) return new (isPlain ? http : https).Agent({ keepAlive: true });
+  if (proxy.startsWith("socks")) {
+    const { SocksProxyAgent } = await import("socks-proxy-agent");
+    // As in Go, the proxy resolves the server's name.
+    return new SocksProxyAgent(proxy.replace("socks5:", "socks5h:"), { keepAlive: true });
+  }
+  return new (isPlain ? HttpProxyAgent : HttpsProxyAgent)({ proxy, keepAlive: true });
 }
 
 /** TLS settings, headers and an agent for requests to the target. */
 export async function requestOptions(target: KubeContext): Promise<https.RequestOptions> {
   try {
-    const options = await credentialsOf(target);
-    const proxy = proxyFor(target, process.env);
-    if (proxy || target.user["auth-provider"]) await applyClient(target, proxy, options);
-    if (!proxy) options.agent = new (/^http:/i.test(target.cluster.server) ? http : https).Agent();
-    // Set afterwards, since the client's agents for proxies would open a tunnel for every request.
-    Object.assign(options.agent ?? {}, { keepAlive: true });
-    return options;
+    return { ...(await credentialsOf(target)), agent: await agentFor(target) };
   } catch (error) {
     const reason = messageOf(error).trim().replace(/\.$/, "");
     throw new KeelsonError(

@@ -2,9 +2,6 @@ import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import type { ClusterEntry, ExecEntry } from "./kubeconfig.ts";
 
-// The Node client can run these too, but it passes no cluster information, never ends a plugin that hangs, and
-// quotes the output of one that prints something unexpected.
-
 /** Long enough for a login in the browser. */
 const DEADLINE_MS = 120_000;
 

@@ -1,5 +1,5 @@
 import { KeelsonError } from "../base/errors.ts";
-import { connect } from "./client.ts";
+import { Client, connect } from "./client.ts";
 import { NAMESPACE } from "./kinds.ts";
 import type { Connection } from "./types.ts";
 
@@ -9,8 +9,8 @@ export interface Identified {
   title: string;
 }
 
-export async function identify(connection: Connection): Promise<Identified> {
-  const client = await connect(connection);
+export async function identify(cluster: Client | Connection): Promise<Identified> {
+  const client = cluster instanceof Client ? cluster : await connect(cluster);
   const id = (await client.get(NAMESPACE, { name: "kube-system" }))?.metadata?.uid;
   if (!id)
     throw new KeelsonError(`${client.title} has no namespace kube-system. Check the kubeconfig's server address.`);

@@ -7,8 +7,7 @@ import { readText } from "../config/files.ts";
 import { parseFirstDocument } from "../config/yaml/documents.ts";
 import type { Connection } from "./types.ts";
 
-// Chooses the cluster by client-go's rules, as the Kubernetes provider does. The Node client's loader has others:
-// it rejects a name that two files share, and lets the last file pick the context.
+// Chooses the cluster by client-go's rules, as the Kubernetes provider does.
 
 export interface ClusterEntry {
   server: string;
@@ -43,7 +42,7 @@ export interface UserEntry {
   "as-uid"?: string;
   "as-user-extra"?: Record<string, string[]>;
   exec?: ExecEntry;
-  "auth-provider"?: unknown;
+  "auth-provider"?: { name?: string; config?: Partial<Record<string, string>> | null };
 }
 
 interface Kubeconfig {

@@ -3,8 +3,8 @@
 
 import { ADDON_ANNOTATION, OWNER_ANNOTATION } from "../addon/annotations.ts";
 import { listDataHolders } from "../addon/plan/data.ts";
+import { type StoredResource, tasksOf } from "../addon/plan/holders.ts";
 import type { Declaration, ObjectPlan } from "../addon/plan/plan.ts";
-import { type StoredResource, tasksOf } from "../addon/state.ts";
 import { KeelsonError } from "../base/errors.ts";
 import { valueAt } from "../base/values.ts";
 import { some } from "../base/words.ts";

@@ -1,6 +1,7 @@
 import type * as pulumi from "@pulumi/pulumi";
-import { peek } from "../addon/connection.ts";
+import { clientFor } from "../addon/connection.ts";
 import { DynamicResource } from "../addon/dynamic.ts";
+import { peek } from "../addon/pulumi-internals.ts";
 import { KeelsonError } from "../base/errors.ts";
 import { type Identified, identify, wrongCluster } from "../kube/identity.ts";
 import type { Connection } from "../kube/types.ts";
@@ -13,7 +14,7 @@ export interface ClusterIdentity {
 
 /** Remembers which cluster the stack belongs to, and stops any run that is pointed at another. */
 export function rememberCluster(connection: Connection, accepted: string | undefined): ClusterIdentity {
-  const found = identify(connection);
+  const found = identify(clientFor(connection));
   const resource = new DynamicResource<string>("stack", "Identity", "cluster", { found, accepted }, {});
   // A refresh that runs the program does not call the provider's check, so the program compares too.
   const confirmed = Promise.all([found, peek(resource.result)]).then(([cluster, remembered]: [Identified, unknown]) => {

@@ -1,6 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { Cluster } from "../addon/cluster.ts";
 import { configuredConnection } from "../addon/connection.ts";
+import { secretConfigKeys } from "../addon/pulumi-internals.ts";
 import { KeelsonError } from "../base/errors.ts";
 import { fromSettings, type Values } from "../base/values.ts";
 import { holdsCredentials } from "../kube/kubeconfig.ts";
@@ -10,7 +11,6 @@ import { KINDS, kindOf } from "./kinds.ts";
 import { loadStack, rawFromPulumi, type Stack } from "./load.ts";
 import { ownProvider } from "./provider.ts";
 import { pathOf } from "./schema.ts";
-import { secretConfigKeys } from "./secret-keys.ts";
 import { refuseStrayKeys } from "./stray-keys.ts";
 
 const KUBECONFIG = "kubernetes:kubeconfig";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { KeelsonError, messageOf } from "../base/errors.ts";
-import { DeadlineError, formatDuration, withDeadline } from "../base/time.ts";
+import { DeadlineError, KeelsonError, messageOf, withDeadline } from "../base/errors.ts";
+import { formatDuration } from "../base/words.ts";
 import { ApiError, type Client, hasStatus } from "../kube/client.ts";
 import { freshView, type View, watchedView } from "../kube/view.ts";
 import { type Verdict, waiting } from "./verdict.ts";

@@ -1,56 +1,55 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { connect } from "../kube/client.ts";
 import type { View } from "../kube/view.ts";
-import { waitFor } from "./loop.ts";
+import { type WaitOptions, waitFor } from "./loop.ts";
 import type { Memory, Task, TaskInputs } from "./task.ts";
 import { ready, type Verdict } from "./verdict.ts";
 
 // Pulumi's engine runs only a few steps at once, and a wait holds its slot however long it takes. So waits get a
-// share of the slots, and the rest wait in the program, where that costs nothing. The lobby only chooses when a
+// share of the slots, and the rest wait in the program, where that costs nothing. The queue only chooses when a
 // task starts: it never acts, never fails, and lets in whatever it is unsure about.
 
-/** Most seats are given up sooner than this, and then the cluster need not be asked. */
+/** Most slots are given up sooner than this, and then the cluster need not be asked. */
 const LOOK_AFTER_MS = 250;
 
 /** Settles when its task has more to do than wait. `admitted` tells it to stop looking. */
 export type Watcher = (admitted: AbortSignal) => Promise<unknown>;
 
 export class Slots {
-  readonly #seats: number;
+  readonly #slots: number;
   readonly #queue = new Set<AbortController>();
-  #inside = 0;
+  #taken = 0;
 
-  constructor(seats: number) {
-    this.#seats = seats;
+  constructor(slots: number) {
+    this.#slots = slots;
   }
 
-  /** Resolves when a seat is free or the lookout settles, whichever is first. Call `leave` when the task is done. */
+  /** Resolves when a slot is free or the watcher settles, whichever is first. Call `leave` when the task is done. */
   enter(watcher: Watcher): Promise<void> {
-    const guest = new AbortController();
-    const admitted = new Promise<void>((resolve) => guest.signal.addEventListener("abort", () => resolve()));
-    this.#queue.add(guest);
-    this.#fillSeats();
-    const admit = () => this.#admit(guest);
-    sleep(LOOK_AFTER_MS, guest.signal, { signal: guest.signal }).then(watcher).then(admit, admit);
+    const queued = new AbortController();
+    const admitted = new Promise<void>((resolve) => queued.signal.addEventListener("abort", () => resolve()));
+    this.#queue.add(queued);
+    this.#fill();
+    const admit = () => this.#admit(queued);
+    sleep(LOOK_AFTER_MS, queued.signal, { signal: queued.signal }).then(watcher).then(admit, admit);
     return admitted;
   }
 
   leave(): void {
-    this.#inside--;
-    this.#fillSeats();
+    this.#taken--;
+    this.#fill();
   }
 
-  #fillSeats(): void {
-    for (const guest of this.#queue) {
-      if (this.#inside >= this.#seats) return;
-      this.#admit(guest);
+  #fill(): void {
+    for (const queued of this.#queue) {
+      if (this.#taken >= this.#slots) return;
+      this.#admit(queued);
     }
   }
 
-  #admit(guest: AbortController): void {
-    if (!this.#queue.delete(guest)) return;
-    this.#inside++;
-    guest.abort();
+  #admit(queued: AbortController): void {
+    if (!this.#queue.delete(queued)) return;
+    this.#taken++;
+    queued.abort();
   }
 }
 
@@ -58,8 +57,8 @@ export class Slots {
 export async function whileWaiting(
   task: Task<object, unknown>,
   inputs: TaskInputs,
+  options: Pick<WaitOptions<unknown>, "client" | "report">,
   admitted: AbortSignal,
-  report: (line: string) => void,
 ): Promise<void> {
   if (!inputs.wait) return;
   // Which of them the engine will ask depends on the state, which the program cannot see.
@@ -77,6 +76,5 @@ export async function whileWaiting(
     }
     return over ? ready() : verdict;
   }
-  const { connection, label, timeoutMs } = inputs;
-  await waitFor({ client: await connect(connection), label, timeoutMs, report, judge: look });
+  await waitFor({ ...options, label: inputs.label, timeoutMs: inputs.timeoutMs, judge: look });
 }

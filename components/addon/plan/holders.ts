@@ -1,10 +1,25 @@
 import type { Finding } from "../../base/findings.ts";
+import type { Values } from "../../base/values.ts";
 import type { Client } from "../../kube/client.ts";
 import type { ObjectRef } from "../../kube/types.ts";
 import type { View } from "../../kube/view.ts";
 import type { Verdict } from "../../wait/verdict.ts";
-import type { StoredResource } from "../state.ts";
 import type { Declaration, ObjectPlan } from "./plan.ts";
+
+/** A resource of the last checkpoint. The config no longer tells of an add-on that was removed. */
+export interface StoredResource {
+  urn: string;
+  type: string;
+  outputs: Values;
+}
+
+const TASK = "pulumi-nodejs:dynamic/keelson/";
+
+export const nameOf = (urn: string): string => urn.split("::").slice(3).join("::");
+
+export function tasksOf(resources: StoredResource[], kind: string): StoredResource[] {
+  return resources.filter(({ type }) => type === TASK + kind);
+}
 
 /** All that it takes to judge a holder's removal without its config. DestroyGuard stores these in the state. */
 export interface HolderRecord {

@@ -1,6 +1,5 @@
 // A release that leaves the stack.
-import type { HolderType } from "../../addon/plan/holders.ts";
-import { nameOf, type StoredResource, tasksOf } from "../../addon/state.ts";
+import { type HolderType, nameOf, type StoredResource, tasksOf } from "../../addon/plan/holders.ts";
 import { notice } from "../../base/findings.ts";
 import { Snapshot } from "../../kube/snapshot.ts";
 import { ready } from "../../wait/verdict.ts";

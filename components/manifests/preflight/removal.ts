@@ -1,8 +1,7 @@
 // What an add-on that lists its objects held, and lets go of.
 import type { Holder } from "../../addon/plan/fates.ts";
-import type { HolderRecord, HolderType } from "../../addon/plan/holders.ts";
+import { type HolderRecord, type HolderType, type StoredResource, tasksOf } from "../../addon/plan/holders.ts";
 import type { Declaration } from "../../addon/plan/plan.ts";
-import { type StoredResource, tasksOf } from "../../addon/state.ts";
 import { type ObjectRef, objectId } from "../../kube/types.ts";
 import { listedOwnership } from "../tasks/inventory.ts";
 

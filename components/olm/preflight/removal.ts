@@ -1,9 +1,8 @@
 // What can be said beforehand of an operator that has left the stack.
 
 import { annotatedHolder } from "../../addon/annotations.ts";
-import type { HolderRecord, HolderType, Removal } from "../../addon/plan/holders.ts";
+import { type HolderRecord, type HolderType, type Removal, tasksOf } from "../../addon/plan/holders.ts";
 import type { Declaration } from "../../addon/plan/plan.ts";
-import { tasksOf } from "../../addon/state.ts";
 import { type Finding, warning } from "../../base/findings.ts";
 import { hasStatus } from "../../kube/client.ts";
 import type { KubeObject, ObjectRef, Reader } from "../../kube/types.ts";

@@ -120,7 +120,8 @@ test("a release's secrets show nowhere: at its adoption, after a hand upgrade, o
 });
 
 test("a run that is not told which keys are secret does nothing", async () => {
-  const program = `delete process.env.PULUMI_CONFIG_SECRET_KEYS;
+  const program = `import { getStore } from "@pulumi/pulumi/runtime/state.js";
+delete getStore().config.PULUMI_CONFIG_SECRET_KEYS;
 export default async () => (await import("./index.ts")).default;`;
   const stack = await createStack(sandbox, {}, { files: { "main.mjs": program } });
   fails(await stack.up(), /did not tell which config keys are secret/);

@@ -9,7 +9,7 @@ import { revealed } from "../../../components/base/values.ts";
 import { encodeRecord } from "../../../components/helm/records.ts";
 import { judgeImport, withPathHashes } from "../../../components/helm/rules/secrets.ts";
 import { judgeTakeover } from "../../../components/helm/rules/takeover.ts";
-import { secretConfigKeys } from "../../../components/stack/secret-keys.ts";
+
 import { crdFor } from "../../support/chart.ts";
 
 const stated = { host: "example.com", env: [{ name: "GREETING", value: new SecretText("marker-${vars.x}") }] };
@@ -19,13 +19,6 @@ const MARKED = withPathHashes(UNMARKED, { live: undefined, values: stated });
 const health = { ready: true, message: "" };
 const printed = (surveyed): string =>
   JSON.stringify(importSurveyed(surveyed, { stated: new Map(), repositoriesOf: () => [] }));
-
-test("only a list of keys is taken for Pulumi's word on what is secret", () => {
-  assert.deepEqual(secretConfigKeys({ PULUMI_CONFIG_SECRET_KEYS: "[]" }), []);
-  assert.deepEqual(secretConfigKeys({ PULUMI_CONFIG_SECRET_KEYS: '["keelson:secrets"]' }), ["keelson:secrets"]);
-  for (const text of [undefined, "", "null", "{}", "[1]", "keelson:secrets"])
-    assert.throws(() => secretConfigKeys({ PULUMI_CONFIG_SECRET_KEYS: text }), /did not tell/);
-});
 
 test("marks upgrade a release at rest only when a value has become secret", () => {
   const atRest = (description: string, now) =>

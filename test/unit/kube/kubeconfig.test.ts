@@ -144,3 +144,13 @@ test("HTTPS_PROXY and NO_PROXY are read as Go reads them", () => {
   const cluster = { server: "https://localhost", "proxy-url": "socks5://own.invalid" };
   assert.equal(proxyFor({ cluster }, { NO_PROXY: "*" }), "socks5://own.invalid");
 });
+
+test("an auth-provider gives its stored token, or that of its command once that has expired", async () => {
+  const bearer = async (name, config) =>
+    (await requestOptions(targetOf(kubeconfig("a", {}, { "auth-provider": { name, config } })))).headers.Authorization;
+  const command = { "cmd-path": "echo", "cmd-args": '{"a":{"b":"new"}}', "token-key": "{.a.b}", "access-token": "old" };
+  assert.equal(await bearer("oidc", { "id-token": "id" }), "Bearer id");
+  assert.equal(await bearer("file", { tokenFile: save("token", "saved\n") }), "Bearer saved");
+  assert.equal(await bearer("azure", { ...command, expiry: "2999-01-01T00:00:00Z" }), "Bearer old");
+  assert.equal(await bearer("gcp", { ...command, expiry: "2001-01-01T00:00:00Z" }), "Bearer new");
+});

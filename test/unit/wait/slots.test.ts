@@ -1,12 +1,13 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { Client } from "../../../components/kube/client.ts";
 import { Slots, whileWaiting } from "../../../components/wait/slots.ts";
 import { acting, failed, ready, waiting } from "../../../components/wait/verdict.ts";
 
 const forever = () => new Promise(() => {});
 
-test("seats are given in order, and again as tasks leave", async () => {
+test("slots are given in order, and again as tasks leave", async () => {
   const slots = new Slots(2);
   const inside = [];
   for (const name of "abcd") void slots.enter(forever).then(() => inside.push(name));
@@ -17,24 +18,24 @@ test("seats are given in order, and again as tasks leave", async () => {
   }
 });
 
-test("a task needs no seat once its lookout has ended, in whatever way, but then takes one up", async () => {
+test("a task needs no slot once its watcher has ended, in whatever way, but then takes one up", async () => {
   const slots = new Slots(1);
   await slots.enter(forever);
-  let seated = false;
+  let started = false;
   void slots.enter(forever).then(() => {
-    seated = true;
+    started = true;
   });
-  await Promise.all([slots.enter(async () => {}), slots.enter(() => assert.fail("a broken lookout"))]);
+  await Promise.all([slots.enter(async () => {}), slots.enter(() => assert.fail("a broken watcher"))]);
   for (let left = 0; left < 3; left++) {
     await nextTurn();
-    assert.equal(seated, false);
+    assert.equal(started, false);
     slots.leave();
   }
   await nextTurn();
-  assert.equal(seated, true);
+  assert.equal(started, true);
 });
 
-test("a lookout is told when its task gets a seat", async () => {
+test("a watcher is told when its task gets a slot", async () => {
   const slots = new Slots(1);
   await slots.enter(forever);
   const looking = Promise.withResolvers();
@@ -57,7 +58,7 @@ const kubeconfig = JSON.stringify({
 });
 const inputs = { connection: { kubeconfig }, label: "x", owner: "p/s", timeoutMs: 60_000, wait: true, allow: [] };
 const follow = (task, more = {}, signal = new AbortController().signal) =>
-  whileWaiting(task, { ...inputs, ...more }, signal, () => {});
+  whileWaiting(task, { ...inputs, ...more }, { client: new Client({ kubeconfig }), report() {} }, signal);
 
 test("any verdict but waiting ends the watch, and none is acted on", async () => {
   const last = [ready(), failed("broken", 60_000), acting("write", () => assert.fail("it acted"))];
