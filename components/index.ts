@@ -1,7 +1,6 @@
 // The library's public surface. All else may change between releases.
 
-export type { CniArgs } from "./cni/args.ts";
-export { Cni } from "./cni/cni.ts";
+export { Cni, type CniArgs } from "./cni/cni.ts";
 export { Release } from "./helm/release.ts";
 export type { ReleaseArgs } from "./helm/schema.ts";
 export { Manifests, type ManifestsArgs } from "./manifests/manifests.ts";

@@ -1,7 +1,8 @@
 import { releaseClaim } from "../addon/claims.ts";
 import { defineKind } from "../addon/kind.ts";
 import { INSTALLS_CHART } from "../helm/kind.ts";
-import { cniSchema, releaseOf } from "./schema.ts";
+import { pluginNamed, releaseRef } from "./plugin.ts";
+import { cniSchema } from "./schema.ts";
 
 export const cni = defineKind({
   ...INSTALLS_CHART,
@@ -13,7 +14,7 @@ export const cni = defineKind({
   load: async () => (await import("./cni.ts")).Cni,
   outputs: ({ plugin, version }) => ({ plugin, version }),
   chartKeys: ["chart", "crdChart"],
-  claims: (_name, spec) => [releaseClaim(releaseOf(spec))],
+  claims: (_name, spec) => [releaseClaim(releaseRef(pluginNamed(spec.plugin), spec))],
   first: true,
   // A disabled one that says nothing goes as if it were not listed: by what the last run knew of it.
   keptByDefault: ({ enabled, onRemove }) => enabled !== false && onRemove !== "delete",

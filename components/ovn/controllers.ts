@@ -1,7 +1,9 @@
 // The controller, as a chart wants it and as a cluster runs it. Its DaemonSets change names, so labels identify them.
+
+import { some } from "../base/words.ts";
 import * as kube from "../kube/kinds.ts";
 import type { Kind, KubeObject, ObjectMeta, Reader } from "../kube/types.ts";
-import type { Placement, Selector } from "./placement.ts";
+import type { Placement, Selector } from "./rules/placement.ts";
 
 export interface PodSpec extends kube.PodSpec {
   affinity?: Placement["affinity"];
@@ -107,4 +109,14 @@ export async function readControllers(read: Reader, namespace: string): Promise<
 
 export function nodesOf(pods: Pod[]): string[] {
   return [...new Set(pods.flatMap(({ spec }) => spec.nodeName ?? []))];
+}
+
+/** The first few names in natural order, and how many more there are. */
+export function listed(items: (string | KubeObject)[]): string {
+  const names = items.map((item) => (typeof item === "string" ? item : item.metadata.name));
+  return some(names.sort((a, b) => a.localeCompare(b, "en", { numeric: true })));
+}
+
+export function daemonSetsText(daemonSets: (string | KubeObject)[]): string {
+  return `DaemonSet${daemonSets.length === 1 ? "" : "s"} ${listed(daemonSets)}`;
 }

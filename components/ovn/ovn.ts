@@ -9,11 +9,11 @@ import { installChart } from "../helm/install.ts";
 import type { ChartArgs } from "../helm/preflight/release.ts";
 import type { ChartValuesArgs } from "../helm/schema.ts";
 import { type Controller, controllerSetsOf } from "./controllers.ts";
-import { readUpgradeReason } from "./inspect.ts";
-import { plannedControllers } from "./plan.ts";
+import { renderedControllers } from "./preflight/chart.ts";
+import { readUpgradeReason } from "./preflight/cluster.ts";
+import { ROLLBACK_HARM } from "./rules/handover.ts";
 import { OVN_CHART, OVN_VALUES, type OvnSpec, ovnSchema } from "./schema.ts";
-import { pullOverSsh } from "./ssh.ts";
-import { ROLLBACK_HARM } from "./wording.ts";
+import { pullOverSsh } from "./tasks/ssh.ts";
 
 const KEY = "keelson:ovn";
 
@@ -63,7 +63,7 @@ export class Ovn extends pulumi.ComponentResource {
     const identity = `${namespace}/${release}`;
     const chartArgs: ChartArgs = { release, namespace, chart, pinned: OVN_CHART, defaults: OVN_VALUES, values };
 
-    const controllers = plannedControllers(scope, spec, chartArgs);
+    const controllers = renderedControllers(scope, spec, chartArgs);
     const handover = new KeelsonResource(
       scope,
       "ovn",

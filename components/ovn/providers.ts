@@ -1,3 +1,3 @@
-export { ControllerWait } from "./controller-wait.ts";
-export { Handover } from "./handover.ts";
-export { PrePull } from "./pull.ts";
+export { ControllerWait } from "./tasks/controllers.ts";
+export { Handover } from "./tasks/handover.ts";
+export { PrePull } from "./tasks/pull.ts";

@@ -4,8 +4,7 @@ import { valuesToKeep } from "../helm/rules/takeover.ts";
 import { releaseHealth } from "../helm/survey.ts";
 import type { Reader } from "../kube/types.ts";
 import { controllerSetsOf, readControllers } from "./controllers.ts";
-import { readOutdatedPods } from "./outdated.ts";
-import { judgeControllers } from "./ready-rules.ts";
+import { judgeControllers, readOutdatedPods } from "./rules/readiness.ts";
 import { OVN_CHART, OVN_VALUES } from "./schema.ts";
 
 async function healthOf(read: Reader, release: LiveRelease): Promise<Surveyed["health"]> {

@@ -2,25 +2,28 @@
 // installed. So they are applied here, on the server side: the largest are too big for any other way.
 
 import { createHash } from "node:crypto";
+import { basename, dirname, join } from "node:path";
 import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
 import { counted } from "../../base/words.ts";
+import { type ChartSpec, resolveChart } from "../../helm/schema.ts";
 import { CRD, type Crd } from "../../kube/kinds.ts";
 import { defineTask } from "../../wait/task.ts";
 import { acting, ready, waiting } from "../../wait/verdict.ts";
+import { CALICO_CRD_CHART, calico } from "./plugin.ts";
 
 const DIGEST = "keelson/digest";
 const CRD_METADATA = { ...CRD, metadataOnly: true };
 
 /** Megabytes of repetitive schemas become tens of kilobytes of state. */
 export function packCrds(crds: Crd[]): string {
-  const marked = crds
+  const annotated = crds
     .toSorted((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1))
     .map(({ apiVersion, kind, metadata: { name, labels, annotations }, spec }) => {
       const digest = createHash("sha256").update(JSON.stringify(spec)).digest("hex");
       return { apiVersion, kind, metadata: { name, labels, annotations: { ...annotations, [DIGEST]: digest } }, spec };
     });
   const params = { [constants.BROTLI_PARAM_QUALITY]: 5, [constants.BROTLI_PARAM_LGWIN]: 24 };
-  return brotliCompressSync(JSON.stringify(marked), { params }).toString("base64");
+  return brotliCompressSync(JSON.stringify(annotated), { params }).toString("base64");
 }
 
 function unpackCrds(packed: string): Crd[] {
@@ -48,3 +51,17 @@ export const CalicoCrds = defineTask<{ packed: string }>({
     return ready();
   },
 });
+
+/** The same repository, registry or directory, with the same version and credentials. */
+function beside(operator: ChartSpec): ChartSpec {
+  const { path, name = "" } = operator;
+  if (path === undefined) return { ...operator, name: name.replace(/[^/]*$/, CALICO_CRD_CHART) };
+  const archive = /(-v?\d+\.\d+\.\d+.*)?\.tgz$/.exec(basename(path))?.[0] ?? "";
+  return { path: join(dirname(path), CALICO_CRD_CHART + archive) };
+}
+
+/** `operator` is the operator's chart with its defaults filled in. */
+export function crdChartFor(operator: ChartSpec, version: string, stated: ChartSpec | undefined): ChartSpec {
+  if (stated === undefined) return beside(operator);
+  return resolveChart(stated, { repo: operator.repo ?? calico.chart.repo, name: CALICO_CRD_CHART, version });
+}

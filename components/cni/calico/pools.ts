@@ -2,13 +2,25 @@
 
 import { isDeepStrictEqual } from "node:util";
 import { type Finding, refusal } from "../../base/findings.ts";
-import { fromSettings, mergeValues, revealed, type Values, valueAt } from "../../base/values.ts";
+import { fromSettings, isMap, mergeValues, revealed, type Values, valueAt } from "../../base/values.ts";
 import { some } from "../../base/words.ts";
 import { asKeys } from "../../config/yaml/print.ts";
-import type { AddressPlan, Pool } from "../address-rules.ts";
-import { type Cidr, contains, type Family, parseCidr, parseCidrs, texts } from "../cidr.ts";
-import { type CniSpec, DEFAULTS } from "../schema.ts";
-import { blockSizeFor, CALICO_POOLS, poolsInValues } from "../typed-keys.ts";
+import type { Addressing, Pool } from "../rules/addresses.ts";
+import { type Cidr, covers, DEFAULT_POD_CIDR, type Family, parseCidr, parseCidrs, texts } from "../rules/cidr.ts";
+import type { CalicoSpec } from "./plugin.ts";
+
+export const POOL_DEFAULTS = { encapsulation: "VXLANCrossSubnet", blockSize: { 4: 26, 6: 122 } } as const;
+export const CALICO_POOLS = ["installation", "calicoNetwork", "ipPools"];
+
+export function blockSizeFor(spec: CalicoSpec, family: Family): number | undefined {
+  return [spec.blockSize ?? []].flat().find((size) => size > 32 === (family === 6));
+}
+
+/** Calico's pools where `values` spell them out. */
+export function poolsInValues(spec: CalicoSpec): Values[] | undefined {
+  const pools = valueAt(spec.values, CALICO_POOLS);
+  return Array.isArray(pools) ? pools.filter(isMap) : undefined;
+}
 
 const familyOf = (pool: Values): Family => parseCidr(revealed(pool.cidr))?.family ?? 4;
 export const sameRange = (a: Values, b: Values): boolean => parseCidr(a.cidr)?.text === parseCidr(b.cidr)?.text;
@@ -16,7 +28,7 @@ export const sameRange = (a: Values, b: Values): boolean => parseCidr(a.cidr)?.t
 /** What the operator fills in. A pool's name is left to it too: it reuses the name of the live pool. */
 function operatorDefaults(family: Family): Values {
   return {
-    blockSize: DEFAULTS.blockSize[family],
+    blockSize: POOL_DEFAULTS.blockSize[family],
     encapsulation: family === 4 ? "IPIP" : "None",
     natOutgoing: family === 4 ? "Enabled" : "Disabled",
     nodeSelector: "all()",
@@ -28,7 +40,7 @@ function operatorDefaults(family: Family): Values {
 }
 
 /** Undefined where Calico only enforces policy, on a network whose addresses come from a cloud. */
-export function calicoPools(spec: CniSpec): Values[] | undefined {
+export function calicoPools(spec: CalicoSpec): Values[] | undefined {
   const typed = (pool: Values) => ({
     encapsulation: spec.encapsulation,
     blockSize: blockSizeFor(spec, familyOf(pool)),
@@ -37,16 +49,16 @@ export function calicoPools(spec: CniSpec): Values[] | undefined {
   if (listed) return listed.map((pool) => mergeValues(typed(pool), pool));
   const network = valueAt(spec.values, ["installation", "cni", "type"]) ?? "Calico";
   if (network !== "Calico" && spec.podCidr === undefined) return undefined;
-  return parseCidrs(spec.podCidr ?? DEFAULTS.podCidr).map(({ text: cidr, family }) =>
+  return parseCidrs(spec.podCidr ?? DEFAULT_POD_CIDR).map(({ text: cidr, family }) =>
     mergeValues(
-      { cidr, encapsulation: DEFAULTS.encapsulation, blockSize: DEFAULTS.blockSize[family] },
+      { cidr, encapsulation: POOL_DEFAULTS.encapsulation, blockSize: POOL_DEFAULTS.blockSize[family] },
       typed({ cidr }),
     ),
   );
 }
 
 /** The pools are one list to Helm, so defaults within it cannot be told apart there: `changedByDefaults` does that. */
-export function calicoValues(spec: CniSpec): Values {
+export function calicoValues(spec: CalicoSpec): Values {
   const pools = calicoPools(spec);
   return mergeValues(spec.values, pools && fromSettings([{ path: CALICO_POOLS, value: pools }]));
 }
@@ -56,12 +68,12 @@ export function poolsOf(pools: Values[]): Pool[] {
   return pools.flatMap(({ cidr, blockSize }) => {
     const range = parseCidr(cidr);
     return range
-      ? { range, blockSize: typeof blockSize === "number" ? blockSize : DEFAULTS.blockSize[range.family] }
+      ? { range, blockSize: typeof blockSize === "number" ? blockSize : POOL_DEFAULTS.blockSize[range.family] }
       : [];
   });
 }
 
-export function calicoPlan(installation: unknown, listed: Values[]): AddressPlan {
+export function calicoAddressing(installation: unknown, listed: Values[]): Addressing {
   const pools = poolsOf(listed);
   const hostLocal = valueAt(installation, ["cni", "ipam", "type"]) === "HostLocal";
   return { pools, nodeFamilies: hostLocal ? pools.map(({ range }) => range.family) : [] };
@@ -91,7 +103,7 @@ function unusualFields(pool: Values): string[] {
 }
 
 /** Refuses where a key that is unset would change the pools of a running Installation. */
-export function changedByDefaults(spec: CniSpec, live: Values[]): Finding[] {
+export function changedByDefaults(spec: CalicoSpec, live: Values[]): Finding[] {
   const wanted = calicoPools(spec);
   if (poolsInValues(spec) || wanted === undefined) return [];
   const changed = wanted.flatMap((pool) => {
@@ -109,7 +121,7 @@ export function changedByDefaults(spec: CniSpec, live: Values[]): Finding[] {
 
 /** The operator makes no first pool outside kubeadm's podSubnet, and says so only in its status. */
 export function outsideKubeadmSubnet(pools: Pool[], podSubnet: Cidr[]): Finding[] {
-  const strays = pools.map(({ range }) => range).filter((range) => !podSubnet.some((outer) => contains(outer, range)));
+  const strays = pools.map(({ range }) => range).filter((range) => !podSubnet.some((outer) => covers(outer, range)));
   if (podSubnet.length === 0 || strays.length === 0) return [];
   const message =
     `The pod range ${some(texts(strays))} is not within kubeadm's podSubnet ${some(texts(podSubnet))}, ` +

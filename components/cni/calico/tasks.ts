@@ -6,9 +6,9 @@ import { DAEMON_SET, DEPLOYMENT } from "../../kube/kinds.ts";
 import { explainUnready } from "../../wait/explain.ts";
 import { defineTask } from "../../wait/task.ts";
 import { acting, failed, ready, waiting } from "../../wait/verdict.ts";
-import { installationPatch, unmet } from "./installation-rules.ts";
+import { installationPatch, lackingFields } from "./installation.ts";
 import { CALICO_AGENT, COMPONENTS, DEFAULT, INSTALLATION } from "./kinds.ts";
-import { judgeLiveCalico } from "./live.ts";
+import { judgeLiveCalico } from "./survey.ts";
 
 const NAMESPACES = [CALICO_AGENT.namespace, "calico-apiserver"];
 
@@ -26,11 +26,11 @@ export const CalicoWait = defineTask<{ stated: Values; version?: string; revisio
           "or one that this version of Calico does not have.",
       );
     // It is set once: where the operator then rewrites a value, the operator is right.
-    const lacking = metadata && !dropped ? unmet(stated, spec) : [];
+    const lacking = metadata && !dropped ? lackingFields(stated, spec) : [];
     if (lacking.length === 0) return judgeLiveCalico(read, version);
     return acting(`setting ${some(lacking)} of Installation default`, async (client) => {
       const patch = { metadata: { resourceVersion: metadata?.resourceVersion }, spec: installationPatch(stated, spec) };
-      memory.set("dropped", unmet(stated, (await client.patch(INSTALLATION, DEFAULT, patch)).spec));
+      memory.set("dropped", lackingFields(stated, (await client.patch(INSTALLATION, DEFAULT, patch)).spec));
     });
   },
   async explain(_inputs, read) {

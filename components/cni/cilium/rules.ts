@@ -1,19 +1,19 @@
-// Cilium's address plan and what is fixed about it, from Helm values and from the agents' live ConfigMap.
+// Cilium's addressing and what is fixed about it, from Helm values and from the agents' live ConfigMap.
 
 import { isDeepStrictEqual } from "node:util";
 import { type Finding, refusal } from "../../base/findings.ts";
 import { type Values, valueAt } from "../../base/values.ts";
 import { some } from "../../base/words.ts";
-import type { AddressPlan, Pool } from "../address-rules.ts";
-import { fixedPools, fixedSetting } from "../change-rules.ts";
-import { FAMILIES, type Family, parseCidrs } from "../cidr.ts";
-import { ciliumPool, isOpaque } from "../typed-keys.ts";
-import { isOff, isOn } from "./values.ts";
+import type { Addressing, Pool } from "../rules/addresses.ts";
+import { fixedPools, fixedSetting } from "../rules/changes.ts";
+import { FAMILIES, type Family, parseCidrs } from "../rules/cidr.ts";
+import { isOpaque } from "../rules/validation.ts";
+import { ciliumPool, isOff, isOn } from "./values.ts";
 
 export const CILIUM_AGENT = "cilium";
 export const CILIUM_CONFIG = "cilium-config";
 
-interface CiliumPlan extends AddressPlan {
+interface CiliumAddressing extends Addressing {
   ipam: string | undefined;
 }
 
@@ -22,7 +22,7 @@ const CHART_POOL = { 4: { ranges: "10.0.0.0/8", mask: 24 }, 6: { ranges: "fd00::
 
 const maskKey = (family: Family) => ["ipam", "operator", `clusterPoolIPv${family}MaskSize`];
 
-function planOf(ipam: unknown, families: Family[], pool: (family: Family) => [ranges: unknown, mask: unknown]) {
+function addressingOf(ipam: unknown, families: Family[], pool: (family: Family) => [ranges: unknown, mask: unknown]) {
   const poolsOf = (family: Family): Pool[] => {
     const [ranges, mask] = pool(family);
     const blockSize = Number.parseInt(String(mask ?? CHART_POOL[family].mask), 10) || undefined;
@@ -36,28 +36,30 @@ function planOf(ipam: unknown, families: Family[], pool: (family: Family) => [ra
 }
 
 /** Outside cluster-pool mode, `podCidr` is what the user says that the pods' addresses lie in. */
-export function ciliumPlan(values: Values, podCidr: unknown): CiliumPlan {
+export function ciliumAddressing(values: Values, podCidr: unknown): CiliumAddressing {
   const families = FAMILIES.filter((family) =>
     family === 4 ? !isOff(values, "ipv4", "enabled") : isOn(values, "ipv6", "enabled"),
   );
   const mode = valueAt(values, ["ipam", "mode"]);
-  const plan = planOf(mode, families, (family) => {
+  const addressing = addressingOf(mode, families, (family) => {
     const mask = valueAt(values, maskKey(family));
     return [valueAt(values, ciliumPool(family)), isOpaque(mask) ? "" : mask];
   });
-  return mode === "cluster-pool" ? plan : { ...plan, pools: parseCidrs(podCidr).map((range) => ({ range })) };
+  return mode === "cluster-pool"
+    ? addressing
+    : { ...addressing, pools: parseCidrs(podCidr).map((range) => ({ range })) };
 }
 
 /** Takes the data of the ConfigMap cilium-config. */
-export function liveCiliumPlan(config: Record<string, string>): CiliumPlan {
+export function liveCiliumAddressing(config: Record<string, string>): CiliumAddressing {
   const families = FAMILIES.filter((family) => (config[`enable-ipv${family}`] ?? String(family === 4)) === "true");
-  return planOf(config.ipam, families, (family) => [
+  return addressingOf(config.ipam, families, (family) => [
     config[`cluster-pool-ipv${family}-cidr`],
     config[`cluster-pool-ipv${family}-mask-size`],
   ]);
 }
 
-export function ciliumChanges(live: CiliumPlan, wanted: CiliumPlan): Finding[] {
+export function ciliumChanges(live: CiliumAddressing, wanted: CiliumAddressing): Finding[] {
   if (live.ipam !== wanted.ipam) {
     const key = live.ipam === "kubernetes" || live.ipam === "cluster-pool" ? "ipam" : "values.ipam.mode";
     const pool = live.pools.length > 0 ? ` and podCidr to ${live.pools.map(({ range }) => range.text).join(", ")}` : "";

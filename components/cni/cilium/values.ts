@@ -1,8 +1,30 @@
 import { isDeferred } from "../../base/secrets.ts";
 import { fromSettings, mergeValues, revealed, type Values, valueAt } from "../../base/values.ts";
-import { FAMILIES, ofFamily, parseCidrs } from "../cidr.ts";
-import { type CniSpec, DEFAULTS } from "../schema.ts";
-import { ciliumPool, statedIpam, typedValues } from "../typed-keys.ts";
+import { DEFAULT_POD_CIDR, FAMILIES, type Family, ofFamily, parseCidrs, texts } from "../rules/cidr.ts";
+import type { KeySetting } from "../rules/validation.ts";
+import type { CiliumSpec } from "./plugin.ts";
+
+export const CILIUM_DEFAULTS = { ipam: "kubernetes", hubbleSecretRepair: "auto" } as const;
+
+export const ciliumPool = (family: Family): string[] => ["ipam", "operator", `clusterPoolIPv${family}PodCIDRList`];
+
+/** The IPAM mode that the user chose, by key, by values or by preset. */
+function statedIpam(spec: CiliumSpec): unknown {
+  const inValues = revealed(valueAt(spec.values, ["ipam", "mode"]));
+  return spec.ipam ?? inValues ?? (spec.preset === "k3s" ? "cluster-pool" : undefined);
+}
+
+export function ciliumSettings(spec: CiliumSpec): KeySetting<CiliumSpec>[] {
+  const settings: KeySetting<CiliumSpec>[] = spec.ipam
+    ? [{ key: "ipam", path: ["ipam", "mode"], value: spec.ipam }]
+    : [];
+  if (statedIpam(spec) !== "cluster-pool") return settings;
+  for (const family of FAMILIES) {
+    const value = texts(ofFamily(parseCidrs(spec.podCidr), family));
+    if (value.length > 0) settings.push({ key: "podCidr", path: ciliumPool(family), value });
+  }
+  return settings;
+}
 
 // Talos lets no workload load kernel modules, so SYS_MODULE is missing from both lists.
 const TALOS_CAPABILITIES = {
@@ -31,7 +53,7 @@ function textAt(values: Values, path: string[]): string | undefined {
 export const isOn = (values: Values, ...path: string[]): boolean => textAt(values, path) === "true";
 export const isOff = (values: Values, ...path: string[]): boolean => textAt(values, path) === "false";
 
-const PRESETS: Record<NonNullable<CniSpec["preset"]>, (values: Values) => Values> = {
+const PRESETS: Record<NonNullable<CiliumSpec["preset"]>, (values: Values) => Values> = {
   talos: (values) => ({
     ipam: { mode: "kubernetes" },
     cgroup: { autoMount: { enabled: false }, hostRoot: "/sys/fs/cgroup" },
@@ -53,19 +75,19 @@ const PRESETS: Record<NonNullable<CniSpec["preset"]>, (values: Values) => Values
 };
 
 /** All that the user stated: the preset, then the typed keys and the values. */
-export function ciliumValues(spec: CniSpec): Values {
-  return mergeValues(spec.preset && PRESETS[spec.preset](spec.values), typedValues(spec), spec.values);
+export function ciliumValues(spec: CiliumSpec): Values {
+  return mergeValues(spec.preset && PRESETS[spec.preset](spec.values), fromSettings(ciliumSettings(spec)), spec.values);
 }
 
 /** The defaults that do not depend on the cluster. */
-export function ciliumDefaults(spec: CniSpec): Values {
+export function ciliumDefaults(spec: CiliumSpec): Values {
   const ranges = parseCidrs(spec.podCidr);
   const [ipv4, ipv6] = FAMILIES.map((family) => ofFamily(ranges, family).length > 0);
   const needsPool =
     statedIpam(spec) === "cluster-pool" && ranges.length === 0 && !isOff(spec.values, "ipv4", "enabled");
   return mergeValues(
-    { ipam: { mode: DEFAULTS.ipam } },
-    needsPool ? fromSettings([{ path: ciliumPool(4), value: [DEFAULTS.podCidr] }]) : {},
+    { ipam: { mode: CILIUM_DEFAULTS.ipam } },
+    needsPool ? fromSettings([{ path: ciliumPool(4), value: [DEFAULT_POD_CIDR] }]) : {},
     ipv6 ? { ipv6: { enabled: true } } : {},
     ipv6 && !ipv4 ? { ipv4: { enabled: false } } : {},
   );

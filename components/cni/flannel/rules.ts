@@ -4,25 +4,40 @@ import { type Finding, refusal } from "../../base/findings.ts";
 import { fromSettings, isMap, mergeValues, parseJson, settingsOf, type Values, valueAt } from "../../base/values.ts";
 import { asKeys } from "../../config/yaml/print.ts";
 import type { Container } from "../../kube/kinds.ts";
-import type { AddressPlan } from "../address-rules.ts";
-import { fixedSetting } from "../change-rules.ts";
-import { parseCidrs } from "../cidr.ts";
-import { type CniSpec, DEFAULTS } from "../schema.ts";
-import { typedValues } from "../typed-keys.ts";
+import type { Addressing } from "../rules/addresses.ts";
+import { fixedSetting } from "../rules/changes.ts";
+import { DEFAULT_POD_CIDR, FAMILIES, ofFamily, parseCidrs } from "../rules/cidr.ts";
+import type { KeySetting } from "../rules/validation.ts";
+import type { FlannelSpec } from "./plugin.ts";
 
 export const FLANNEL_AGENT = "kube-flannel-ds";
 export const FLANNEL_CONFIG = "kube-flannel-cfg";
 
-interface FlannelPlan extends AddressPlan {
+interface FlannelAddressing extends Addressing {
   backend: string | undefined;
 }
 
-export const FLANNEL_DEFAULTS = { podCidr: DEFAULTS.podCidr, flannel: { backend: DEFAULTS.backend } };
+export const FLANNEL_DEFAULTS = { podCidr: DEFAULT_POD_CIDR, flannel: { backend: "host-gw" } };
 
-export const flannelValues = (spec: CniSpec): Values => mergeValues(typedValues(spec), spec.values);
+export const FLANNEL_RANGE = { 4: "podCidr", 6: "podCidrv6" } as const;
+
+export function flannelSettings(spec: FlannelSpec): KeySetting<FlannelSpec>[] {
+  const ranges = parseCidrs(spec.podCidr);
+  const settings = (ranges.length > 0 ? FAMILIES : []).map(
+    (family): KeySetting<FlannelSpec> => ({
+      key: "podCidr",
+      path: [FLANNEL_RANGE[family]],
+      value: ofFamily(ranges, family)[0]?.text ?? "",
+    }),
+  );
+  return spec.backend ? [...settings, { key: "backend", path: ["flannel", "backend"], value: spec.backend }] : settings;
+}
+
+export const flannelValues = (spec: FlannelSpec): Values =>
+  mergeValues(fromSettings(flannelSettings(spec)), spec.values);
 
 /** flanneld exits on a node whose own podCIDR is not inside its network. */
-export function flannelPlan(values: Values): FlannelPlan {
+export function flannelAddressing(values: Values): FlannelAddressing {
   const ranges = parseCidrs([values.podCidr, values.podCidrv6]);
   const backend = valueAt(values, ["flannel", "backend"]);
   return {
@@ -32,7 +47,7 @@ export function flannelPlan(values: Values): FlannelPlan {
   };
 }
 
-export function flannelChanges(live: FlannelPlan, wanted: FlannelPlan): Finding[] {
+export function flannelChanges(live: FlannelAddressing, wanted: FlannelAddressing): Finding[] {
   return fixedSetting("flannel's backend", live.backend, wanted.backend, `set backend to ${live.backend}`);
 }
 

@@ -1,11 +1,12 @@
 // flanneld reads its ConfigMap only when it starts, and the chart has no way to tie the pods to it.
 // So the DaemonSet carries a checksum of the config that its pods started with. Noting it there restarts nothing.
+
 import { DAEMON_SET } from "../../kube/kinds.ts";
 import { refText } from "../../kube/types.ts";
 import { defineTask } from "../../wait/task.ts";
 import { acting, ready, type Verdict } from "../../wait/verdict.ts";
-import { type LiveFlannel, readFlannel } from "./live.ts";
 import { configChecksum, FLANNEL_CONFIG } from "./rules.ts";
+import { type LiveFlannel, readFlannel } from "./survey.ts";
 
 const CHECKSUM = "keelson/config-checksum";
 

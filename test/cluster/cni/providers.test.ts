@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
 import { packCrds } from "../../../components/cni/calico/crds.ts";
-import { readAddresses } from "../../../components/cni/observe.ts";
+import { readAddresses } from "../../../components/cni/preflight/cluster.ts";
 import {
   CalicoCrds,
   CalicoTeardown,

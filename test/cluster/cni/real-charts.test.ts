@@ -4,7 +4,12 @@ import { execFileSync } from "node:child_process";
 import { describe, test } from "node:test";
 import { fromSettings, mergeValues, settingsOf, valueAt } from "../../../components/base/values.ts";
 import { calicoValues } from "../../../components/cni/calico/pools.ts";
-import { fitApiServer, fitHubble, fitOperator, fitRestarts } from "../../../components/cni/cilium/fit.ts";
+import {
+  apiServerDefaults,
+  hubbleDefaults,
+  operatorReplicaDefaults,
+  restartDefaults,
+} from "../../../components/cni/cilium/defaults.ts";
 import { ciliumDefaults, ciliumValues } from "../../../components/cni/cilium/values.ts";
 import { FLANNEL_DEFAULTS, flannelValues, liveFlannelValues } from "../../../components/cni/flannel/rules.ts";
 import { cniSchema } from "../../../components/cni/schema.ts";
@@ -55,14 +60,14 @@ describe("the real charts", { skip: !realCharts && "set KEELSON_CHARTS to run th
     }
   });
 
-  test("read every value that fits Cilium to a cluster", () => {
-    const fits = [
-      fitOperator({}, undefined, []),
-      fitHubble(HUBBLE, undefined, []),
-      fitApiServer({}, 'clusters: [{ cluster: { server: "https://api.example.com:6443" } }]'),
-      fitRestarts({}, undefined, () => false),
+  test("read every value that parts Cilium to a cluster", () => {
+    const parts = [
+      operatorReplicaDefaults({}, undefined, []),
+      hubbleDefaults(HUBBLE, undefined, []),
+      apiServerDefaults({}, 'clusters: [{ cluster: { server: "https://api.example.com:6443" } }]'),
+      restartDefaults({}, undefined, () => false),
     ];
-    assertRead("cilium", mergeValues(...fits.map(({ defaults }) => defaults)), HUBBLE);
+    assertRead("cilium", mergeValues(...parts.map(({ defaults }) => defaults)), HUBBLE);
   });
 
   test("read every value for flannel, those found on a running one included", () => {

@@ -3,7 +3,7 @@ import { after, before, describe, test } from "node:test";
 import { encodeRecord } from "../../../components/helm/records.ts";
 import { connect } from "../../../components/kube/client.ts";
 import { controllerOf } from "../../../components/ovn/controllers.ts";
-import { inspectOvn, readUpgradeReason } from "../../../components/ovn/inspect.ts";
+import { inspectOvn, readUpgradeReason } from "../../../components/ovn/preflight/cluster.ts";
 import { ControllerWait, Handover, PrePull } from "../../../components/ovn/providers.ts";
 import { ovnSchema } from "../../../components/ovn/schema.ts";
 import { controllerPods, controllersOn, watchControllers } from "../../support/ovn.ts";

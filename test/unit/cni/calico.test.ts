@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { crdChartFor } from "../../../components/cni/calico/crd-source.ts";
-import { installationPatch, unmet } from "../../../components/cni/calico/installation-rules.ts";
-import { judgeCalico } from "../../../components/cni/calico/status-rules.ts";
+import { crdChartFor } from "../../../components/cni/calico/crds.ts";
+import { installationPatch, lackingFields } from "../../../components/cni/calico/installation.ts";
+import { judgeCalico } from "../../../components/cni/calico/status.ts";
 
 const holding = (type, more = {}) => ({ type, status: "True", observedGeneration: 2, ...more });
 const installation = (...conditions) => ({
@@ -38,9 +38,15 @@ test("an invalid configuration is final, unless it is an earlier generation's", 
 test("what the operator adds to an Installation is no difference, and survives a patch", () => {
   const pool = { cidr: "10.20.0.0/16", encapsulation: "VXLAN" };
   const live = { registry: "mirror/", variant: "Calico", calicoNetwork: { ipPools: [{ ...pool, name: "kept" }] } };
-  assert.deepEqual(unmet({ registry: "mirror", kubernetesProvider: "", calicoNetwork: { ipPools: [pool] } }, live), []);
+  assert.deepEqual(
+    lackingFields({ registry: "mirror", kubernetesProvider: "", calicoNetwork: { ipPools: [pool] } }, live),
+    [],
+  );
   const stated = { calicoNetwork: { mtu: 1400, ipPools: [{ ...pool, encapsulation: "IPIP" }] } };
-  assert.deepEqual(unmet(stated, live), ["spec.calicoNetwork.mtu", "spec.calicoNetwork.ipPools[0].encapsulation"]);
+  assert.deepEqual(lackingFields(stated, live), [
+    "spec.calicoNetwork.mtu",
+    "spec.calicoNetwork.ipPools[0].encapsulation",
+  ]);
   assert.deepEqual(installationPatch(stated, live), {
     calicoNetwork: { mtu: 1400, ipPools: [{ cidr: pool.cidr, encapsulation: "IPIP", name: "kept" }] },
   });

@@ -2,8 +2,13 @@ import assert from "node:assert/strict";
 import { X509Certificate } from "node:crypto";
 import { test } from "node:test";
 import { rootCertificates } from "node:tls";
-import { fitApiServer, fitHubble, fitOperator, fitRestarts } from "../../../components/cni/cilium/fit.ts";
-import { chartMakesSecret, expiryFindings, repairReason } from "../../../components/cni/cilium/hubble-rules.ts";
+import {
+  apiServerDefaults,
+  hubbleDefaults,
+  operatorReplicaDefaults,
+  restartDefaults,
+} from "../../../components/cni/cilium/defaults.ts";
+import { chartMakesSecret, expiryFindings, repairReason } from "../../../components/cni/cilium/hubble.ts";
 import { sameSettings } from "../../../components/cni/cilium/rules.ts";
 
 const TAINT = { key: "node-role.kubernetes.io/control-plane", effect: "NoSchedule" };
@@ -12,49 +17,52 @@ const worker = { metadata: { name: "w" } };
 const ONE = { operator: { replicas: 1 } };
 
 test("the operator gets one replica while only one node can hold it", () => {
-  assert.deepEqual(fitOperator({}, undefined, [master]).defaults, ONE);
-  assert.deepEqual(fitOperator({}, ONE, [master]).defaults, ONE);
-  assert.deepEqual(fitOperator({}, ONE, [master, worker]), { defaults: {}, findings: [] });
+  assert.deepEqual(operatorReplicaDefaults({}, undefined, [master]).defaults, ONE);
+  assert.deepEqual(operatorReplicaDefaults({}, ONE, [master]).defaults, ONE);
+  assert.deepEqual(operatorReplicaDefaults({}, ONE, [master, worker]), { defaults: {}, findings: [] });
   const pinned = { operator: { nodeSelector: { role: "master" } } };
-  assert.deepEqual(fitOperator(pinned, undefined, [master, worker]).defaults, ONE);
+  assert.deepEqual(operatorReplicaDefaults(pinned, undefined, [master, worker]).defaults, ONE);
 });
 
 test("more operator replicas than nodes are refused, whether stated or live", () => {
   for (const [values, live] of [[{ operator: { replicas: 2 } }], [{}, {}]]) {
-    const { defaults, findings } = fitOperator(values, live, [master]);
+    const { defaults, findings } = operatorReplicaDefaults(values, live, [master]);
     assert.deepEqual([defaults, findings[0].guard], [{}, "operator-replicas"]);
     assert.match(findings[0].message, /Set values\.operator\.replicas to 1/);
   }
-  assert.deepEqual(fitOperator({ operator: { replicas: 2, affinity: null } }, undefined, [master]).findings, []);
+  assert.deepEqual(
+    operatorReplicaDefaults({ operator: { replicas: 2, affinity: null } }, undefined, [master]).findings,
+    [],
+  );
 });
 
 test("Hubble's relay may run on the control plane of a cluster that began without workers", () => {
   const values = { hubble: { relay: { enabled: true } } };
-  const { defaults } = fitHubble(values, undefined, [master]);
+  const { defaults } = hubbleDefaults(values, undefined, [master]);
   assert.deepEqual(defaults, { hubble: { relay: { tolerations: [{ ...TAINT, operator: "Exists" }] } } });
-  assert.deepEqual(fitHubble(values, defaults, [master, worker]).defaults, defaults);
-  assert.deepEqual(fitHubble(values, undefined, [master, worker]).defaults, {});
+  assert.deepEqual(hubbleDefaults(values, defaults, [master, worker]).defaults, defaults);
+  assert.deepEqual(hubbleDefaults(values, undefined, [master, worker]).defaults, {});
 });
 
 test("the API server's address comes from cluster-info", () => {
-  const from = (server) => fitApiServer({}, `clusters:\n- cluster: { server: "${server}" }`).defaults;
+  const from = (server) => apiServerDefaults({}, `clusters:\n- cluster: { server: "${server}" }`).defaults;
   assert.deepEqual(from("https://api.example.com"), { k8sServiceHost: "api.example.com", k8sServicePort: 443 });
   assert.deepEqual(from("https://[2001:db8::1]:6443"), { k8sServiceHost: "2001:db8::1", k8sServicePort: 6443 });
-  assert.match(fitApiServer({}, undefined).findings[0].message, /Set values\.k8sServiceHost/);
-  assert.deepEqual(fitApiServer({ k8sServiceHost: "a" }, undefined), { defaults: {}, findings: [] });
+  assert.match(apiServerDefaults({}, undefined).findings[0].message, /Set values\.k8sServiceHost/);
+  assert.deepEqual(apiServerDefaults({ k8sServiceHost: "a" }, undefined), { defaults: {}, findings: [] });
 });
 
 test("pods are tied to their config on a first install, or by the run that changes it", () => {
   const only = (name) => (configMap) => configMap === name;
-  const fresh = fitRestarts({}, undefined, only(""));
+  const fresh = restartDefaults({}, undefined, only(""));
   assert.deepEqual([fresh.defaults.rollOutCiliumPods, fresh.defaults.envoy.rollOutPods], [true, true]);
-  assert.deepEqual(fitRestarts({}, fresh.defaults, only("")), fresh);
-  assert.deepEqual(fitRestarts({}, {}, only("")), { defaults: {}, findings: [] });
-  assert.deepEqual(fitRestarts({}, {}, only("cilium-envoy-config")), {
+  assert.deepEqual(restartDefaults({}, fresh.defaults, only("")), fresh);
+  assert.deepEqual(restartDefaults({}, {}, only("")), { defaults: {}, findings: [] });
+  assert.deepEqual(restartDefaults({}, {}, only("cilium-envoy-config")), {
     defaults: { envoy: { rollOutPods: true } },
     findings: [],
   });
-  const refusing = fitRestarts({ rollOutCiliumPods: false }, {}, only("cilium-config"));
+  const refusing = restartDefaults({ rollOutCiliumPods: false }, {}, only("cilium-config"));
   assert.match(refusing.findings.map(({ message }) => message).join("\n"), /^[^\n]*keep the old settings[^\n]*$/);
 });
 

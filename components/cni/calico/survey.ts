@@ -1,0 +1,78 @@
+import parse from "semver/functions/parse.js";
+import { isMap, mergeValues, type Values, valueAt } from "../../base/values.ts";
+import { hasLabels, type Reader } from "../../kube/types.ts";
+import { type Verdict, waiting } from "../../wait/verdict.ts";
+import type { CniPlugin } from "../plugin.ts";
+import { COMPONENTS, DEFAULT, INSTALLATION, IP_POOL, TIGERA_STATUS, type TigeraObject } from "./kinds.ts";
+import { CALICO_POOLS, keysForPools, sameRange } from "./pools.ts";
+import { judgeCalico } from "./status.ts";
+
+export interface LiveCalico {
+  installation: TigeraObject | undefined;
+  /** The pools as the Installation lists them. */
+  listed: Values[];
+  /** The specs of the IPPools that the operator manages. They outlive an Installation, and a bad edit of it. */
+  inUse: Values[];
+  /** The IPPools that it leaves alone. */
+  foreign: TigeraObject[];
+  /** The components beside the Installation that are asked for. */
+  components: Map<(typeof COMPONENTS)[number], TigeraObject>;
+}
+
+async function readComponents(read: Reader): Promise<LiveCalico["components"]> {
+  const found = await Promise.all(COMPONENTS.map(({ kind }) => read.get(kind, DEFAULT)));
+  return new Map(COMPONENTS.flatMap((component, index) => (found[index] ? [[component, found[index]]] : [])));
+}
+
+export async function readCalico(read: Reader): Promise<LiveCalico> {
+  const [installation, pools, components] = await Promise.all([
+    read.get(INSTALLATION, DEFAULT),
+    read.list(IP_POOL),
+    readComponents(read),
+  ]);
+  const listed = [valueAt(installation?.spec, CALICO_POOLS.slice(1))].flat().filter(isMap);
+  const isManaged = (pool: TigeraObject) =>
+    hasLabels(pool, { "app.kubernetes.io/managed-by": "tigera-operator" }) ||
+    listed.some((each) => sameRange(each, pool.spec ?? {}));
+  // Where Calico keeps its pools in another API, a working Installation has to speak for them.
+  const trusted = pools.length === 0 && installation?.status?.calicoVersion !== undefined;
+  const inUse = trusted ? listed : pools.filter(isManaged).map(({ spec = {} }) => spec);
+  return { installation, listed, inUse, foreign: pools.filter((pool) => !isManaged(pool)), components };
+}
+
+/** The components that are not running, of those that a chart of this version has. */
+export function absentComponents({ components }: LiveCalico, version?: string) {
+  const inChart = (since: string) => (parse(version)?.compare(since) ?? 0) >= 0;
+  return COMPONENTS.filter((component) => !components.has(component) && inChart(component.since));
+}
+
+export async function judgeLiveCalico(read: Reader, version?: string): Promise<Verdict> {
+  const [installation, statuses, components] = await Promise.all([
+    read.get(INSTALLATION, DEFAULT),
+    read.list(TIGERA_STATUS),
+    readComponents(read),
+  ]);
+  if (installation === undefined) return waiting("Installation default does not exist");
+  const report = (name: string, about: TigeraObject) => ({
+    subject: `TigeraStatus ${name}`,
+    object: statuses.find(({ metadata }) => metadata.name === name),
+    generation: about.metadata.generation,
+  });
+  // Operators older than Calico 3.28 make the pools without reporting on them.
+  const silentOnPools = /^v3\.(1\d|2[0-7])\./.test(installation.status?.calicoVersion ?? "");
+  const reports = [
+    ...(silentOnPools ? [] : [report("ippools", installation)]),
+    report("calico", installation),
+    ...[...components].map(([{ status }, resource]) => report(status, resource)),
+  ];
+  return judgeCalico(installation, reports, version);
+}
+
+export const surveyCalico: CniPlugin["survey"] = async (read, _namespace, release) => {
+  const live = await readCalico(read);
+  const version = live.installation?.status?.calicoVersion;
+  const absent = release ? [] : absentComponents(live, version);
+  const values = release?.values ?? Object.fromEntries(absent.map(({ valuesKey }) => [valuesKey, { enabled: false }]));
+  const pools = valueAt(values, CALICO_POOLS) === undefined ? keysForPools(live.listed) : {};
+  return { keys: mergeValues(pools, { values }), version, verdict: await judgeLiveCalico(read) };
+};

@@ -1,0 +1,64 @@
+// The part of the preview that all plugins share.
+
+import type { Preflight } from "../../addon/cluster.ts";
+import { refusal, warning } from "../../base/findings.ts";
+import { asKeys } from "../../config/yaml/print.ts";
+import { type LiveRelease, readOwner } from "../../helm/records.ts";
+import { sameVersion } from "../../helm/rules/takeover.ts";
+import type { PluginInstall } from "../install.ts";
+import { agentsRef, findPlugin } from "../plugin.ts";
+import { type Addressing, addressFindings, type ClusterAddresses } from "../rules/addresses.ts";
+import { versionFindings } from "../rules/changes.ts";
+import { rivalFindings } from "../rules/installed.ts";
+import { readDns } from "../tasks/network.ts";
+import { readAddresses, readInstalled } from "./cluster.ts";
+import { readUnfinishedFrom } from "./upgrade.ts";
+
+interface Observed {
+  addressing: Addressing;
+  liveAddressing: Addressing | undefined;
+  release: LiveRelease | undefined;
+  /** The version that runs, for an installation that Helm knows nothing of. */
+  runningVersion: string | undefined;
+  taken?: ClusterAddresses["taken"];
+}
+
+async function inspectRivals(preflight: Preflight, { plugin, scope, release }: PluginInstall): Promise<void> {
+  const installed = await readInstalled(preflight);
+  const owners = await Promise.all(
+    installed.map(({ cni, home }) =>
+      findPlugin(cni) && home?.release
+        ? readOwner(preflight, { name: home.release, namespace: home.namespace })
+        : undefined,
+    ),
+  );
+  const previous = installed.find(({ cni }, index) => cni !== plugin.name && owners[index] === scope.owner);
+  preflight.report(...rivalFindings(installed, plugin.name, release, previous));
+}
+
+async function inspectVersion(
+  preflight: Preflight,
+  { plugin, spec, source }: PluginInstall,
+  { release, runningVersion }: Observed,
+) {
+  const live = release?.chartVersion ?? runningVersion;
+  if (live === undefined || sameVersion(live, source.version)) return;
+  if (release === undefined && (spec.chart.version ?? spec.chart.path) === undefined) {
+    const message = `${plugin.name} ${live} is running, and the default chart is ${source.version}. To keep it, add:`;
+    preflight.report(refusal(message + asKeys({ chart: { version: live } }), "adopt-changes"));
+  }
+  const unfinishedFrom =
+    release && (await readUnfinishedFrom(preflight, release, agentsRef(plugin, release.namespace), source.version));
+  preflight.report(...versionFindings({ plugin, wanted: source.version, live, unfinishedFrom }));
+}
+
+/** Runs the guards that all plugins share. */
+export async function inspectNetwork(preflight: Preflight, install: PluginInstall, found: Observed): Promise<void> {
+  const [cluster, dns] = await Promise.all([readAddresses(preflight), readDns(preflight)]);
+  await inspectRivals(preflight, install);
+  const taken = [...cluster.taken, ...(found.taken ?? [])];
+  preflight.report(...addressFindings(found.addressing, { ...cluster, taken }, found.liveAddressing));
+  await inspectVersion(preflight, install, found);
+  if (dns.length === 0)
+    preflight.report(warning("No workload is labelled k8s-app=kube-dns, so there is no cluster DNS to wait for."));
+}
