@@ -1,9 +1,8 @@
 import type { Surveyed } from "../components/addon/kind.ts";
-import { releases } from "../components/helm/kind.ts";
 import { refText } from "../components/kube/types.ts";
 import type { View } from "../components/kube/view.ts";
 import { KINDS, kindOf } from "../components/stack/kinds.ts";
-import { uniqueName } from "./import/names.ts";
+import { uniqueName } from "./import/output.ts";
 
 export const releaseTextOf = ({ release }: Surveyed): string | undefined => release && refText(release);
 
@@ -19,10 +18,10 @@ export function clusterNameOf({ section, name, config }: Pick<Surveyed, "section
 
 /** Each running thing once, under a name of its own: the releases of the CNI and OVN are not listed again. */
 export function distinct(surveyed: Surveyed[]): Surveyed[] {
-  const spokenFor = new Set(surveyed.filter(({ section }) => section !== releases.section).map(releaseTextOf));
+  const spokenFor = new Set(surveyed.filter((each) => !kindOf(each).surveysAllReleases).map(releaseTextOf));
   const taken = new Set<string>();
   return surveyed
-    .filter((each) => each.section !== releases.section || !spokenFor.has(releaseTextOf(each)))
+    .filter((each) => !kindOf(each).surveysAllReleases || !spokenFor.has(releaseTextOf(each)))
     .map((each) => {
       const { nameKey } = kindOf(each);
       if (nameKey === undefined) return each;

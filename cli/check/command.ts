@@ -56,7 +56,7 @@ A stack's name will do for its file. With neither, every stack of the project is
   async run(flags, stacks) {
     const outcomes = filesToCheck(stacks, flags.project).map((file) => check(file, flags.project));
     const ok = outcomes.every(({ read }) => read);
-    const text = flags.print ? await import("../stack-text.ts") : undefined;
+    const text = flags.print ? await import("../import/output.ts") : undefined;
     const configOf = ({ read }: Outcome) => read && text?.asConfig(read.settings);
     if (flags.json) {
       const stacks = outcomes.map((outcome) => ({ ...jsonOf(outcome), config: configOf(outcome) }));

@@ -1,8 +1,10 @@
 import { isMap, type Values } from "../../components/base/values.ts";
 import { collecting, type Fault, formatFault, type Place } from "../../components/config/faults.ts";
+import { yamlText } from "../../components/config/yaml/print.ts";
+import { isSingle } from "../../components/stack/kinds.ts";
 import { loadStack } from "../../components/stack/load.ts";
+import { PREFIX } from "../../components/stack/schema.ts";
 import { oneLine, print, printJson } from "../command.ts";
-import { asConfig, stackText } from "../stack-text.ts";
 
 /** Something that the user must know of, since the stack file does not say it or lacks it. */
 export interface Note {
@@ -16,6 +18,30 @@ export interface Imported {
   /** Keelson's keys without their prefix, and others with theirs. */
   settings: Values;
   notes: Note[];
+}
+
+/** Settings under the keys that a stack file gives them. Those that have a namespace keep it. */
+export function asConfig(settings: Values): Values {
+  const entries = Object.entries(settings).filter(([, value]) => value !== undefined);
+  return Object.fromEntries(entries.map(([key, value]) => [key.includes(":") ? key : PREFIX + key, value]));
+}
+
+export const stackText = (config: Values): string => yamlText({ config });
+
+/** The first of `wishes` that is free as an add-on's name, or else the last with a number. */
+export function uniqueName(wishes: string[], taken: (name: string) => boolean): string {
+  const names = wishes.map(
+    (wish) =>
+      wish
+        .replace(/\$\{vars\.|\}/g, "")
+        .replace(/[^\w.-]+/g, "-")
+        .replace(/^[^A-Za-z0-9]+/, "")
+        .slice(0, 90) || "addon",
+  );
+  const free = (name: string): boolean => !isSingle(name) && !taken(name);
+  let name = names.find(free);
+  for (let count = 2; name === undefined || !free(name); count++) name = `${names.at(-1)}-${count}`;
+  return name;
 }
 
 /** Foreign text as a stack file must spell it, so that nothing in it is taken for a variable. */

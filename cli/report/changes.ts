@@ -1,3 +1,4 @@
+import type { ReportWording } from "../../components/addon/kind.ts";
 import { valueAt } from "../../components/base/values.ts";
 import { KINDS } from "../../components/stack/kinds.ts";
 import { PREFIX, pathOf } from "../../components/stack/schema.ts";
@@ -8,6 +9,8 @@ export interface Change extends Step {
   type: string;
   name: string;
   addon: string | undefined;
+  /** That of its add-on's kind. */
+  wording: ReportWording | undefined;
   /** The new state, or the old one of a resource that goes. */
   state: State;
   /** The state before this preview's refresh. Undefined without one, and for a new resource. */
@@ -18,10 +21,11 @@ const NO_CHANGE = /^(same|read|refresh|discard|remove-pending-replace)$|-(replac
 
 export const RELEASE = "kubernetes:helm.sh/v3:Release";
 
-export function addonOf({ parent }: State): string | undefined {
+/** The add-on that a resource with this parent belongs to. */
+export function addonOf(parent: string): Pick<Change, "addon" | "wording"> {
   const { types, name } = parseUrn(parent);
   const kind = KINDS.find(({ component }) => types.includes(`keelson:index:${component}`));
-  return kind && PREFIX + pathOf({ section: kind.section, name }).join(".");
+  return { addon: kind && PREFIX + pathOf({ section: kind.section, name }).join("."), wording: kind?.report };
 }
 
 export function changesOf(steps: Step[]): Change[] {
@@ -30,15 +34,14 @@ export function changesOf(steps: Step[]): Change[] {
     const state = step.newState ?? step.oldState;
     if (NO_CHANGE.test(step.op) || !state?.custom) return [];
     const { type, name } = parseUrn(step.urn);
-    return [{ ...step, type, name, addon: addonOf(state), state, remembered: refreshed.get(step.urn) ?? undefined }];
+    return [{ ...step, type, name, ...addonOf(state.parent), state, remembered: refreshed.get(step.urn) ?? undefined }];
   });
 }
 
-/** The kind of one of Keelson's waits, guards and repairs. */
-export function taskOf({ type }: Change): string | undefined {
-  // The commands are OVN's image pulls.
-  if (type === "command:remote:Command") return "Command";
-  return /^pulumi-nodejs:dynamic\/keelson\/\w+:(\w+)$/.exec(type)?.[1];
+/** The name of one of Keelson's waits, guards and repairs. */
+export function taskOf({ type, addon }: Change): string | undefined {
+  const isTask = type.startsWith("pulumi-nodejs:dynamic/keelson/") || (addon && !type.startsWith("kubernetes:"));
+  return isTask ? type.split(":").at(-1) : undefined;
 }
 
 export function textAt(root: unknown, ...path: string[]): string | undefined {
@@ -47,7 +50,7 @@ export function textAt(root: unknown, ...path: string[]): string | undefined {
 }
 
 /** As Keelson's findings name an object. */
-export function objectTitle(object: unknown): string {
+function objectTitle(object: unknown): string {
   const ref = ["namespace", "name"].flatMap((key) => textAt(object, "metadata", key) ?? []).join("/");
   return ref && `${textAt(object, "kind")} ${ref}`;
 }

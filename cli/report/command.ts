@@ -2,8 +2,8 @@ import { fstatSync } from "node:fs";
 import { defineCommand, EXIT, JSON_OPTION, print, printJson, UsageError } from "../command.ts";
 import { MIN_LENGTH, toMarkdown } from "./markdown.ts";
 import { buildReport } from "./report.ts";
+import { toTerminal } from "./sections.ts";
 import { readPreview, runPreview, STDIN } from "./source.ts";
-import { toTerminal } from "./terminal.ts";
 
 const EXIT_CHANGES = 3;
 /** GitHub takes 65,536 characters, and a workflow may add some of its own. */

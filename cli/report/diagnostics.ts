@@ -1,24 +1,10 @@
 // Reads Keelson's findings, and everyone else's errors and warnings, back from a preview's diagnostics.
 import { stripVTControlCharacters } from "node:util";
-import type { Topic } from "../../components/base/findings.ts";
+import { DATA_LINE, type FindingData, type Topic } from "../../components/base/findings.ts";
 import { type Diagnostic, parseUrn } from "./preview.ts";
-import { entry, type Placed, type Section } from "./sections.ts";
-
-const TAGS: Record<Topic | "refused" | "warning", Section> = {
-  refused: "refusals",
-  warning: "warnings",
-  delete: "deletions",
-  keep: "kept",
-  repair: "repairs",
-  adopt: "adoptions",
-  restart: "restarts",
-  drift: "drift",
-  operator: "operators",
-  release: "releases",
-};
+import { entry, type Placed, type Section, TAGS } from "./sections.ts";
 
 const FINDING = new RegExp(`^\\[(${Object.keys(TAGS).join("|")})\\] ([^\\n]+?): (.*)$`, "s");
-const OPERATOR_MOVE = /^(\S+) in (\S+): (.+?)(?: \(\S+\))? -> (.+?)(?: \(\S+\))?\.(?: |$)/;
 
 /** Lines that only say that there was an error, or where a plugin was found. */
 const NO_NEWS = /^(preview failed|Keelson refused .*, and changed nothing\.|using pulumi-\S+ from \$PATH .*)$/;
@@ -35,10 +21,28 @@ function split(section: Section, addon: string | undefined, message: string): Pl
   return entry(section, addon, text.trim(), details);
 }
 
-function withMove(placed: Placed): Placed {
-  const [, name, namespace = "", from = "", to = ""] = OPERATOR_MOVE.exec(placed.text) ?? [];
-  if (placed.section !== "operators" || !name) return placed;
-  return { ...placed, operator: { package: name, namespace, from: from === "not installed" ? null : from, to } };
+/** The data of a finding in a preview that has none: one from version 0.1, or one run without KEELSON_FINDINGS. */
+function dataFromWords({ section, text, details }: Placed): FindingData {
+  const [, name, namespace = "", from = "", to = ""] =
+    /^(\S+) in (\S+): (.+?)(?: \(\S+\))? -> (.+?)(?: \(\S+\))?\.(?: |$)/.exec(text) ?? [];
+  if (section === "operators" && name)
+    return { operator: { package: name, namespace, from: from === "not installed" ? null : from, to } };
+  const titles = [text, ...details].flatMap((line) => /^(Helm release|[A-Z]\w+) \S+?(?=:? |$)/.exec(line)?.[0] ?? []);
+  const [, operator] = /^(\S+?)\.\S+ has left the stack/.exec(text) ?? [];
+  return {
+    about: operator ? [`Subscription ${operator}`] : titles,
+    wholeAddon: section === "kept" && text.startsWith("All of "),
+  };
+}
+
+function readFinding(section: Section, addon: string | undefined, message: string): Placed {
+  const [words = "", data = ""] = message.split(DATA_LINE);
+  const placed = split(section, addon, words);
+  try {
+    return { ...placed, ...JSON.parse(data) };
+  } catch {
+    return { ...placed, ...dataFromWords(placed) };
+  }
 }
 
 function entriesOf({ severity, urn, message: raw }: Diagnostic): Placed[] {
@@ -49,13 +53,14 @@ function entriesOf({ severity, urn, message: raw }: Diagnostic): Placed[] {
   const parts = message.startsWith("[drift] ") ? message.split(/\n(?=\[drift\] )/) : [message];
   const findings = parts.flatMap((part) => {
     const [, tag, key, text = ""] = FINDING.exec(part) ?? [];
-    return tag ? [withMove(split(TAGS[tag as Topic], key, text))] : [];
+    return tag ? [readFinding(TAGS[tag as Topic], key, text)] : [];
   });
   if (findings.length > 0) return findings;
   if (NO_NEWS.test(message) || message === "" || !/^(error|warning)$/.test(severity)) return [];
   const { type, name } = parseUrn(urn ?? "");
   const subject = type === "" || type === "pulumi:pulumi:Stack" ? "" : `${type.split(":").at(-1)} ${name}: `;
   if (severity === "warning") return [split("warnings", undefined, subject + message)];
+  // Version 0.1 printed this refusal without a tag.
   return [split(message.includes("Wrong cluster: ") ? "refusals" : "errors", undefined, subject + message)];
 }
 

@@ -6,7 +6,7 @@ const HARMLESS = /^[A-Za-z\d]+([-/'][A-Za-z\d]+|\.\d+)*%?$/;
 /** GitHub links these to issues and commits. */
 const REFERENCE = /\bGH-\d|\b[\da-f]{7,}\b/i;
 const WORD = /`[^`]+`[.,;:]?(?= |$)|[^ ]+/g;
-const WITH_DIFFS: Section[] = ["releases", "deletions"];
+const WITH_DIFFS: Section[] = ["releases", "crds", "deletions"];
 
 /** How much of each entry is shown, from all of it down to the start of its first line. */
 const ALLOWANCES = [

@@ -8,7 +8,8 @@ import { describeChanges } from "./steps.ts";
 type Sections = Record<Section, Entry[]>;
 
 function bySection(placed: Placed[]): Sections {
-  const distinct = [...new Map(placed.map((one) => [JSON.stringify(one), one])).values()];
+  const shown = placed.map(({ about, wholeAddon, ...rest }) => rest);
+  const distinct = [...new Map(shown.map((one) => [JSON.stringify(one), one])).values()];
   const sections = Object.keys(SECTIONS).map((name) => [
     name,
     distinct.filter(({ section }) => section === name).map(({ section, ...rest }) => rest),

@@ -36,7 +36,7 @@ export async function runPreview({ stack, project, refresh }: Run): Promise<Prev
   const flags = [...(stack === undefined ? [] : [`--stack=${stack}`]), ...(refresh ? ["--refresh"] : [])];
   const pulumi = spawn("pulumi", ["preview", "--json", "--non-interactive", "--color=never", ...flags], {
     cwd: project,
-    env: { ...process.env, PULUMI_ENABLE_STREAMING_JSON_PREVIEW: "false" },
+    env: { ...process.env, PULUMI_ENABLE_STREAMING_JSON_PREVIEW: "false", KEELSON_FINDINGS: "data" },
     stdio: ["ignore", "pipe", "pipe"],
   });
   const stop = (): boolean => pulumi.kill("SIGINT");

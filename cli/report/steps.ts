@@ -1,15 +1,19 @@
 // What Pulumi's steps add to Keelson's findings. They name fields, and never their values.
 
 import { isDeepStrictEqual } from "node:util";
+import type { TaskStep } from "../../components/addon/kind.ts";
+import { tagOf } from "../../components/base/findings.ts";
+import { isMap } from "../../components/base/values.ts";
 import { some } from "../../components/base/words.ts";
-import { type Change, objectTitle, RELEASE, taskOf, textAt, titleOf } from "./changes.ts";
-import { describeRemoval } from "./removals.ts";
-import { entry, type Placed, type Section } from "./sections.ts";
+import { KINDS } from "../../components/stack/kinds.ts";
+import { type Change, RELEASE, taskOf, textAt, titleOf } from "./changes.ts";
+import { entry, isCovered, type Placed, TAGS } from "./sections.ts";
 
 const FIELDS_SHOWN = 8;
 const INSTANCE = "keelson/instance";
 const BOOKKEEPING = /^metadata\.annotations(\["|\.)(keelson|pulumi\.com)\//;
 const WORKLOAD = /^kubernetes:apps\/v1:(DaemonSet|Deployment|StatefulSet)$/;
+const TASK_WORDING = new Map(KINDS.flatMap(({ report }) => Object.entries(report?.tasks ?? {})));
 
 function fieldsOf({ detailedDiff, diffReasons }: Change): string[] {
   const fields = detailedDiff ? Object.keys(detailedDiff) : (diffReasons ?? []);
@@ -30,16 +34,43 @@ function wasEditedByHand({ remembered, oldState }: Change): boolean {
   return remembered !== undefined && !isDeepStrictEqual(remembered.inputs, oldState?.inputs);
 }
 
-function describeTask(change: Change, task: string): Placed[] {
+function asTaskStep(change: Change): TaskStep {
+  const { name, op, state } = change;
+  return { task: taskOf(change) ?? "", name, op, inputs: state.inputs, retained: state.retainOnDelete };
+}
+
+function describeTask(change: Change, task: string, all: Change[], findings: Placed[]): Placed[] {
   const { addon, op, state, oldState } = change;
-  if (task === "CalicoCrds") return [entry("objects", addon, "Calico's CRDs are applied.")];
-  if (task === "Patches") {
-    const targets = [state.inputs.patches].flat().map((patch) => objectTitle(patch) || "a Secret");
-    return [entry("objects", addon, `Fields are set on ${some([...new Set(targets)], FIELDS_SHOWN)}.`)];
-  }
   const [from, to] = [oldState, state].map((each) => textAt(each?.inputs, "clusterId"));
-  const moves = task === "Identity" && op === "update" && from !== to;
-  return moves ? [entry("warnings", addon, `The stack moves from cluster ${from} to cluster ${to}.`)] : [];
+  if (task === "Identity" && op === "update" && from !== to)
+    return [entry("warnings", addon, `The stack moves from cluster ${from} to cluster ${to}.`)];
+  return (TASK_WORDING.get(task)?.(asTaskStep(change), all.map(asTaskStep)) ?? []).flatMap((finding) => {
+    const section = TAGS[tagOf(finding)];
+    const about = (finding.level === "notice" && finding.data?.about) || [];
+    const rivals = op === "delete" ? (["kept", "deletions"] as const) : [section];
+    return about.some((title) => isCovered(findings, title, ...rivals)) ? [] : [entry(section, addon, finding.message)];
+  });
+}
+
+function describeUninstall(change: Change, findings: Placed[]): Placed {
+  // A chart may leave the namespace of its objects unsaid.
+  const { resourceNames, namespace } = change.state.outputs;
+  const objects = Object.entries(isMap(resourceNames) ? resourceNames : {})
+    .flatMap(([type, names]) => [names].flat().map((name) => `${type.replace(/[./].*/, "")} ${name}`))
+    .filter((title) => ![title, title.replace(" ", ` ${namespace}/`)].some((each) => isCovered(findings, each, "kept")))
+    .map((title) => `- ${title}`);
+  const text = `${titleOf(change)} is uninstalled, with its objects and their pods. ${change.wording?.uninstallNote ?? ""}`;
+  return entry("deletions", change.addon, text.trim(), objects);
+}
+
+function describeRemoval(change: Change, findings: Placed[]): Placed[] {
+  const { addon, type, state } = change;
+  const title = titleOf(change);
+  if (isCovered(findings, title, "kept", "deletions")) return [];
+  if (state.retainOnDelete) return [entry("kept", addon, `${title} stays.`)];
+  if (type === RELEASE) return [describeUninstall(change, findings)];
+  const data = type.endsWith(":PersistentVolumeClaim") ? " Its volume's data may go with it." : "";
+  return [entry("deletions", addon, `${title} is deleted.${data}`)];
 }
 
 function describeUpdate(change: Change): Placed[] {
@@ -80,13 +111,12 @@ function describeNewcomer(change: Change): Placed[] {
 function describeChange(change: Change, all: Change[], findings: Placed[]): Placed[] {
   const { addon, op, type } = change;
   const [title, task] = [titleOf(change), taskOf(change)];
-  const isTold = (section: Section, ...starts: string[]) =>
-    findings.some((each) => each.section === section && starts.some((start) => each.text.startsWith(start)));
-  // The inspection names an operator that leaves by its CSV, and knows more than the step does.
-  if (task === "Owner" && isTold("deletions", `${change.name}.`)) return [];
-  if (op === "delete") return describeRemoval(change, all, findings);
-  if (task) return describeTask(change, task);
+  const own = findings.filter((each) => each.addon === addon);
+  const isOperator = type.endsWith(`:${change.wording?.operatorObject}`);
+  if (op === "delete" && (isOperator || own.some(({ wholeAddon }) => wholeAddon))) return [];
   if (type.startsWith("pulumi:providers:")) return [];
+  if (task) return describeTask(change, task, all, findings);
+  if (op === "delete") return describeRemoval(change, findings);
   if (wasRemovedByHand(change)) {
     return [entry("repairs", addon, `${title} was removed outside Keelson, and is created again.`)];
   }
@@ -96,11 +126,11 @@ function describeChange(change: Change, all: Change[], findings: Placed[]): Plac
       entry("deletions", addon, `${title} is deleted and created again, since ${fields} cannot change in place.`),
     ];
   }
-  if (type === RELEASE) return isTold("releases", `${title}:`) ? [] : [describeRelease(change)];
+  if (type === RELEASE) return isCovered(findings, title, "releases") ? [] : [describeRelease(change)];
   if (op === "update") return describeUpdate(change);
   if (op !== "create" && op !== "import") return [entry("objects", addon, `${title}: Pulumi's step is "${op}".`)];
-  const installs = type.endsWith(":Subscription") && findings.some((each) => each.operator && each.addon === addon);
-  return installs || isTold("adoptions", `${title}:`, `${title} `) ? [] : describeNewcomer(change);
+  const installs = isOperator && own.some(({ operator }) => operator);
+  return installs || isCovered(findings, title, "adoptions") ? [] : describeNewcomer(change);
 }
 
 /** Pulumi's steps come in the order in which they happened to be ready, which would reshuffle a comment. */

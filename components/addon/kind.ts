@@ -1,6 +1,7 @@
 // A kind of add-on, as the stack and the commands know it. It loads no Pulumi, so that `keelson check` stays fast.
 import type * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
+import type { Finding } from "../base/findings.ts";
 import type { GivenSecrets } from "../base/secret-paths.ts";
 import type { Values } from "../base/values.ts";
 import type { AddonSpec } from "../config/schema.ts";
@@ -39,6 +40,50 @@ export interface Capability {
   namespace?: unknown;
 }
 
+/** What a preview does to one of Keelson's tasks. */
+export interface TaskStep {
+  /** The last part of its type token. */
+  task: string;
+  name: string;
+  /** Pulumi's word, such as create, update or delete. */
+  op: string;
+  /** The new inputs, or the old ones of a task that is deleted. */
+  inputs: Values;
+  /** Its add-on has `onRemove: keep`. */
+  retained: boolean;
+}
+
+/** How `keelson report` words a kind's steps. */
+export interface ReportWording {
+  /** What a task's step does to the cluster, by the task's name. The steps of other tasks are not listed. */
+  tasks?: Record<string, (step: TaskStep, all: TaskStep[]) => Finding[]>;
+  /** The kind of the object that stands for an operator. The operator's own entry tells when it comes or goes. */
+  operatorObject?: string;
+  /** A sentence more for the uninstall of its Helm release. */
+  uninstallNote?: string;
+}
+
+/** A row of `keelson outdated`. */
+export interface Versions {
+  /** The chart or the package. */
+  source: string;
+  /** What the stack asks for, or else what is installed. */
+  current: string | undefined;
+  /** The newest version that one `pulumi up` can safely move to. Unset when there is none. */
+  safe?: string | undefined;
+  /** Unset when there is nowhere to look, as for a local chart. */
+  newest?: string | undefined;
+  /** Why the safe step stops short, or what else to know. */
+  note?: string | undefined;
+}
+
+export interface VersionLookup {
+  /** The project's directory. */
+  directory: string;
+  /** Connects on the first call, so that a stack of charts alone needs no cluster. */
+  cluster(): Promise<View>;
+}
+
 export interface AddonKind<Spec extends AddonSpec = AddonSpec & Values, Component = pulumi.ComponentResource> {
   /** Its key in a stack file, without the prefix. */
   section: string;
@@ -65,6 +110,8 @@ export interface AddonKind<Spec extends AddonSpec = AddonSpec & Values, Componen
   objectKeys?: string[];
   /** Keys that hold a chart, whose local paths must exist. The first is the add-on's own. */
   chartKeys: string[];
+  /** The key that names its chart where `chart` does not. */
+  chartNameKey?: string;
 
   /** What only one add-on can decide, as far as the config alone shows. */
   claims(name: string, spec: Spec): Claim[];
@@ -77,10 +124,15 @@ export interface AddonKind<Spec extends AddonSpec = AddonSpec & Values, Componen
 
   /** All that runs on a cluster and could be an add-on of this kind. */
   survey(read: View): Promise<Surveyed[]>;
+  /** Its survey also finds the Helm releases of other kinds, which are then listed under those. */
+  surveysAllReleases?: boolean;
   /** Whether a surveyed one is this add-on. Default: it has the same name on the cluster, and the same namespace. */
   matches?(spec: Spec, found: Surveyed): boolean;
   /** The health of an add-on that the survey did not find. Default: absent. */
   health?(spec: Spec, read: View): Promise<Health>;
+  /** The versions that it could move to. A KeelsonError becomes the row's reason for not knowing. */
+  outdated?(name: string, spec: Spec, lookup: VersionLookup): Promise<Versions[]>;
+  report?: ReportWording;
 }
 
 /** Checks a kind against its own spec and component, and gives it the type that all kinds share. */

@@ -83,7 +83,8 @@ async function inspectObject(preflight: Preflight, scope: Scope, manifest: Objec
     const cure = "Before you destroy that stack, take the object out of its config and run `pulumi up` there.";
     preflight.report(warning(`An earlier Keelson wrote ${owner}, whose destroy would still delete ${title}. ${cure}`));
   }
-  if (live && owner === undefined) preflight.report(notice("adopt", `${title} exists and is adopted.`));
+  if (live && owner === undefined)
+    preflight.report(notice("adopt", `${title} exists and is adopted.`, { about: [title] }));
   return { live, ref };
 }
 

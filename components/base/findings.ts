@@ -1,11 +1,25 @@
 /** What a run is about to do that a reviewer should hear of. */
-export type Topic = "adopt" | "repair" | "restart" | "delete" | "keep" | "operator" | "release" | "drift";
+export type Topic =
+  "adopt" | "repair" | "restart" | "delete" | "keep" | "operator" | "release" | "crd" | "hook" | "object" | "drift";
+
+/** What `keelson report` needs to know of a notice beside its words. */
+export interface FindingData {
+  /**
+   * The titles of what it speaks for, such as `ConfigMap web/settings` or `Helm release web/app`. The report then
+   * leaves out what Pulumi's steps say of them.
+   */
+  about?: string[];
+  /** It speaks for all that its add-on holds. */
+  wholeAddon?: boolean;
+  /** An operator's move. `from` is null when it is not installed. */
+  operator?: { package: string; namespace: string; from: string | null; to: string };
+}
 
 /** The result of looking at the cluster before anything changes. A message names what was found and the cure. */
 export type Finding =
   | { level: "refuse"; message: string; guard?: string }
   | { level: "warn"; message: string }
-  | { level: "notice"; message: string; topic: Topic };
+  | { level: "notice"; message: string; topic: Topic; data?: FindingData };
 
 /** The guard that every add-on has: an object is marked as another stack's. */
 export const OTHER_STACK = "other-stack";
@@ -22,8 +36,8 @@ export function warning(message: string): Finding {
   return { level: "warn", message };
 }
 
-export function notice(topic: Topic, message: string): Finding {
-  return { level: "notice", topic, message };
+export function notice(topic: Topic, message: string, data?: FindingData): Finding {
+  return { level: "notice", topic, message, ...(data && { data }) };
 }
 
 /** Turns a refusal into a warning when its guard is allowed, and otherwise says how to allow it. */
@@ -34,8 +48,19 @@ export function applyAllow(finding: Finding, allow: readonly string[]): Finding 
     : refusal(`${finding.message}\nTo go ahead all the same, add "${finding.guard}" to allow.`, finding.guard);
 }
 
-/** The line that a finding prints as. `keelson report` reads these lines back from a preview. */
-export function formatFinding(key: string, finding: Finding): string {
-  const tag = finding.level === "notice" ? finding.topic : { refuse: "refused", warn: "warning" }[finding.level];
-  return `[${tag}] ${key}: ${finding.message}`;
+export function tagOf(finding: Finding): Topic | "refused" | "warning" {
+  return finding.level === "notice" ? finding.topic : finding.level === "warn" ? "warning" : "refused";
+}
+
+/** Starts the last line of a finding that is printed with its data. */
+export const DATA_LINE = "\n[data] ";
+
+/** A finding as it prints. `keelson report` sets KEELSON_FINDINGS to get the data too, which people need not see. */
+export function formatFinding(
+  key: string,
+  finding: Finding,
+  withData = process.env.KEELSON_FINDINGS === "data",
+): string {
+  const data = withData && finding.level === "notice" ? DATA_LINE + JSON.stringify(finding.data ?? {}) : "";
+  return `[${tagOf(finding)}] ${key}: ${finding.message}${data}`;
 }

@@ -1,5 +1,6 @@
 import { releaseClaim } from "../addon/claims.ts";
 import { defineKind } from "../addon/kind.ts";
+import { notice } from "../base/findings.ts";
 import { INSTALLS_CHART } from "../helm/kind.ts";
 import { pluginNamed, releaseRef } from "./plugin.ts";
 import { cniSchema } from "./schema.ts";
@@ -14,6 +15,7 @@ export const cni = defineKind({
   load: async () => (await import("./cni.ts")).Cni,
   outputs: ({ plugin, version }) => ({ plugin, version }),
   chartKeys: ["chart", "crdChart"],
+  chartNameKey: "plugin",
   claims: (_name, spec) => [releaseClaim(releaseRef(pluginNamed(spec.plugin), spec))],
   first: true,
   // A disabled one that says nothing goes as if it were not listed: by what the last run knew of it.
@@ -21,4 +23,14 @@ export const cni = defineKind({
   survey: async (read) => (await import("./survey.ts")).surveyCni(read),
   matches: ({ plugin }, { config }) => config.plugin === plugin,
   health: async ({ plugin }) => ({ state: "absent", message: `${plugin} is not installed` }),
+  report: {
+    uninstallNote: "It is the pod network.",
+    tasks: {
+      CalicoCrds: ({ op }) => (op === "delete" ? [] : [notice("object", "Calico's CRDs are applied.")]),
+      CalicoTeardown: ({ op, retained }) =>
+        op === "delete" && !retained
+          ? [notice("delete", "Calico's Installation is deleted, and its agents stop.")]
+          : [],
+    },
+  },
 });

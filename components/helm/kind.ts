@@ -22,5 +22,6 @@ export const releases = defineKind({
     ...labelClaims(namespace, namespaceLabels),
   ],
   keptByDefault: ({ manage }) => manage === "bootstrap",
+  surveysAllReleases: true,
   survey: async (read) => (await import("./survey.ts")).surveyReleases(read),
 });

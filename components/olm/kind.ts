@@ -1,6 +1,7 @@
 import { type Claim, claimOn, labelClaims, objectClaim, packageClaim } from "../addon/claims.ts";
 import { defineKind } from "../addon/kind.ts";
 import { manifests } from "../manifests/kind.ts";
+import { OPERATOR_WORDING } from "./report.ts";
 import { catalogSchema, LAYOUTS, type OperatorSpec, olmSchema, operatorSchema, subscriptionName } from "./schema.ts";
 
 const apiVersion = "operators.coreos.com/v1alpha1";
@@ -64,4 +65,5 @@ export const operators = defineKind({
       namespace,
     })),
   survey: async (read) => (await import("./survey.ts")).surveyOperators(read),
+  report: OPERATOR_WORDING,
 });

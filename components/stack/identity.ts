@@ -3,6 +3,7 @@ import { clientFor } from "../addon/connection.ts";
 import { DynamicResource } from "../addon/dynamic.ts";
 import { peek } from "../addon/pulumi-internals.ts";
 import { KeelsonError } from "../base/errors.ts";
+import { formatFinding, refusal } from "../base/findings.ts";
 import { type Identified, identify, wrongCluster } from "../kube/identity.ts";
 import type { Connection } from "../kube/types.ts";
 
@@ -19,7 +20,7 @@ export function rememberCluster(connection: Connection, accepted: string | undef
   // A refresh that runs the program does not call the provider's check, so the program compares too.
   const confirmed = Promise.all([found, peek(resource.result)]).then(([cluster, remembered]: [Identified, unknown]) => {
     const problem = wrongCluster(cluster, typeof remembered === "string" ? remembered : undefined, accepted);
-    if (problem) throw new KeelsonError(problem);
+    if (problem) throw new KeelsonError(formatFinding("keelson:clusterId", refusal(problem)));
     return [resource];
   });
   return { id: found.then(({ id }) => id), confirmed };

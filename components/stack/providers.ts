@@ -1,5 +1,6 @@
 import type { HolderRecord } from "../addon/plan/holders.ts";
 import { KeelsonError } from "../base/errors.ts";
+import { formatFinding, refusal } from "../base/findings.ts";
 import { type Client, connect } from "../kube/client.ts";
 import { assertCluster, type Identified, wrongCluster } from "../kube/identity.ts";
 import type { Connection } from "../kube/types.ts";
@@ -18,7 +19,7 @@ export const Identity = {
   /** Only the identity goes into the state: a new address for the same cluster is no change. */
   async check(before: { clusterId?: string }, { found, accepted, ...rest }: IdentityInputs) {
     const problem = wrongCluster(found, before.clusterId, accepted);
-    if (problem) throw new KeelsonError(problem);
+    if (problem) throw new KeelsonError(formatFinding("keelson:clusterId", refusal(problem)));
     return { inputs: { ...rest, clusterId: found.id } };
   },
   create: async ({ clusterId }: { clusterId: string }) => ({ id: "cluster", outs: { clusterId, result: clusterId } }),

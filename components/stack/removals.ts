@@ -50,7 +50,10 @@ async function judgeRemoval(read: View, record: HolderRecord, removal: Removal) 
   if (!record.keptWhileDisabled) return { findings, refs: [] };
   const kept = removal.plan.droppedBy(record.id).filter(({ fate }) => fate === "kept");
   return {
-    findings: [...findings, notice("keep", `All of ${record.id} stays in the cluster: ${DISABLED}.`)],
+    findings: [
+      ...findings,
+      notice("keep", `All of ${record.id} stays in the cluster: ${DISABLED}.`, { wholeAddon: true }),
+    ],
     refs: (await keepers?.(read, record)) ?? kept.map(({ ref }) => ref),
   };
 }

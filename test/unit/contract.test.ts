@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { test } from "node:test";
 import { z } from "zod";
-import { COMMANDS } from "../../cli/commands.ts";
+import { COMMANDS } from "../../cli/dispatch.ts";
 import { providerText } from "../../components/addon/dynamic.ts";
 import * as library from "../../components/index.ts";
 import { STACK_KEYS } from "../../components/stack/schema.ts";

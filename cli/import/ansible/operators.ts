@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { isMap, mergeValues, type Values } from "../../../components/base/values.ts";
-import { uniqueName } from "../names.ts";
+import { uniqueName } from "../output.ts";
 import type { Found } from "./found.ts";
 import type { Variables } from "./variables.ts";
 

@@ -1,19 +1,41 @@
 import { resolve } from "node:path";
-import { mergeValues, type Values, valueAt } from "../../../components/base/values.ts";
+import { instanceOf } from "../../../components/addon/instance.ts";
+import type { Surveyed } from "../../../components/addon/kind.ts";
+import { textsWithHashes } from "../../../components/base/secret-paths.ts";
+import { mergeValues, type Values } from "../../../components/base/values.ts";
 import { suggest } from "../../../components/config/suggest.ts";
+import { type ReleaseRef, readRelease, readWritten } from "../../../components/helm/records.ts";
+import { pathHashesIn } from "../../../components/helm/rules/secrets.ts";
 import { connect } from "../../../components/kube/client.ts";
 import { identify } from "../../../components/kube/identity.ts";
+import { NAMESPACE } from "../../../components/kube/kinds.ts";
 import { isInline, resolveContext } from "../../../components/kube/kubeconfig.ts";
 import { Snapshot } from "../../../components/kube/snapshot.ts";
-import type { Connection } from "../../../components/kube/types.ts";
-import { kindOf } from "../../../components/stack/kinds.ts";
+import type { Connection, Reader } from "../../../components/kube/types.ts";
 import { CLUSTER_OPTIONS, chooseCluster } from "../../cluster.ts";
 import { defineCommand, EXIT, JSON_OPTION, UsageError } from "../../command.ts";
 import { distinct, survey } from "../../running.ts";
 import { printImported } from "../output.ts";
 import { knownRepositories, statedSources } from "./charts.ts";
-import { importSurveyed } from "./convert.ts";
-import { withGivenSecrets } from "./secrets.ts";
+import { importSurveyed, sourceNames } from "./convert.ts";
+
+async function secretsOf(read: Reader, ref: ReleaseRef): Promise<Surveyed["secrets"]> {
+  const [live, written] = await Promise.all([readRelease(read, ref), readWritten(read, ref)]);
+  if (!live) return undefined;
+  if (live.status === "deployed") return written && textsWithHashes(live.values, pathHashesIn(written));
+  // Helm describes a failed or pending revision itself, so only the namespace may tell that Keelson was here.
+  const mayBeOurs = written ?? instanceOf(await read.get(NAMESPACE, { name: ref.namespace })).marked;
+  return mayBeOurs ? textsWithHashes(live.values, undefined) : undefined;
+}
+
+/** The add-ons, with what Keelson was given as secrets when it installed their releases. */
+export function withGivenSecrets(read: Reader, surveyed: Surveyed[]): Promise<Surveyed[]> {
+  return Promise.all(
+    surveyed.map(async (addon) =>
+      addon.release ? { ...addon, secrets: await secretsOf(read, addon.release) } : addon,
+    ),
+  );
+}
 
 /** The context is always spelled out, so that the stack does not follow whichever is current. */
 function connectionSettings(connection: Connection): Values {
@@ -47,9 +69,7 @@ Taking the cluster over with that file changes nothing.`,
     await identify(connection);
     const read = new Snapshot(await connect(connection));
     const surveyed = await withGivenSecrets(read, await survey(read));
-    const names = distinct(surveyed)
-      .filter((addon) => kindOf(addon).chartKeys.length > 0)
-      .flatMap(({ name, config }) => [name, String(valueAt(config, ["chart", "name"]) ?? config.plugin ?? name)]);
+    const names = distinct(surveyed).flatMap(sourceNames);
     const stray = [...stated.keys()].find((name) => !names.includes(name));
     if (stray)
       throw new UsageError(

@@ -1,5 +1,5 @@
 import type { Surveyed } from "../../../components/addon/kind.ts";
-import { fromSettings, isMap, mapLeaves, type Path, type Values } from "../../../components/base/values.ts";
+import { fromSettings, isMap, mapLeaves, type Path, type Values, valueAt } from "../../../components/base/values.ts";
 import { keyText } from "../../../components/config/faults.ts";
 import { credentialPaths } from "../../../components/helm/rules/credentials.ts";
 import { requiredChart } from "../../../components/helm/schema.ts";
@@ -7,8 +7,7 @@ import { kindOf } from "../../../components/stack/kinds.ts";
 import { mapEncrypted } from "../../../components/stack/raw.ts";
 import { pathOf, prefixed } from "../../../components/stack/schema.ts";
 import { distinct } from "../../running.ts";
-import { uniqueName } from "../names.ts";
-import { type Imported, literal, literally, type Note } from "../output.ts";
+import { type Imported, literal, literally, type Note, uniqueName } from "../output.ts";
 import { chartFrom } from "./charts.ts";
 
 export interface ChartSources {
@@ -22,12 +21,19 @@ interface Draft {
   notes: string[];
 }
 
+/** The names by which `--chart` can mean an add-on: its own, and its chart's. */
+export function sourceNames({ section, name, config }: Surveyed): string[] {
+  const { chartKeys, chartNameKey = "" } = kindOf({ section });
+  return chartKeys.length > 0 ? [name, String(valueAt(config, ["chart", "name"]) ?? config[chartNameKey] ?? name)] : [];
+}
+
 /** A release whose chart cannot be found is switched off, so that the file can be used as it is. */
-function withChart({ section, name, config, notes = [], chartNote }: Surveyed, sources: ChartSources): Draft {
+function withChart(addon: Surveyed, sources: ChartSources): Draft {
+  const { section, name, config, notes = [], chartNote } = addon;
   const { chartKeys, schema } = kindOf({ section });
   if (chartKeys.length === 0) return { config, notes };
   const chart = isMap(config.chart) ? config.chart : {};
-  const stated = sources.stated.get(name) ?? sources.stated.get(String(chart.name ?? config.plugin));
+  const [stated] = sourceNames(addon).flatMap((each) => sources.stated.get(each) ?? []);
   if (stated !== undefined) return { config: { ...config, chart: chartFrom(stated, chart) }, notes };
   if (schema.shape.chart !== requiredChart) return { config, notes: chartNote ? [...notes, chartNote] : notes };
   const [repo, ...rivals] = sources.repositoriesOf(String(chart.name));

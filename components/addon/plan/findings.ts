@@ -1,5 +1,5 @@
 // What a preview says of the plan.
-import { DELETE_DATA, type Finding, notice, refusal, warning } from "../../base/findings.ts";
+import { DELETE_DATA, type Finding, notice, refusal, type Topic, warning } from "../../base/findings.ts";
 import { objectId, titleOf } from "../../kube/types.ts";
 import type { Holder, PlannedObject } from "./fates.ts";
 
@@ -10,10 +10,9 @@ export interface AddonFinding {
 
 const titles = (rows: PlannedObject[]): string => rows.map(({ ref }) => titleOf(ref)).join(", ");
 
-/** `keelson report` finds an object by the start of its line. */
-function listing(headline: string, rows: PlannedObject[], withReasons = true): string {
+function listing(topic: Topic, headline: string, rows: PlannedObject[], withReasons = true): Finding {
   const lines = rows.map(({ ref, reason }) => `${titleOf(ref)}${withReasons && reason ? ` (${reason})` : ""}`);
-  return [headline, ...lines].join("\n  ");
+  return notice(topic, [headline, ...lines].join("\n  "), { about: rows.map(({ ref }) => titleOf(ref)) });
 }
 
 export function uninstallRefusal(holder: Holder, rows: Pick<PlannedObject, "ref">[]): string {
@@ -53,9 +52,9 @@ function noticesOf(holder: Holder, rows: PlannedObject[]): Finding[] {
   );
   return [
     plain.length > 0 && notice("delete", `The upgrade of ${holder.id} deletes ${titles(plain)}.`),
-    lost.length > 0 && notice("delete", listing("These are deleted with their data, as the add-on allows:", lost)),
-    kept.length > 0 && notice("keep", listing("These stay in the cluster, no longer managed:", kept)),
-    ...handed.map(([heir, group]) => notice("keep", listing(`These are handed over to ${heir}:`, group, false))),
+    lost.length > 0 && listing("delete", "These are deleted with their data, as the add-on allows:", lost),
+    kept.length > 0 && listing("keep", "These stay in the cluster, no longer managed:", kept),
+    ...handed.map(([heir, group]) => listing("keep", `These are handed over to ${heir}:`, group, false)),
   ].filter((finding) => finding !== false);
 }
 

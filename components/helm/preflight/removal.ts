@@ -35,7 +35,7 @@ export const RELEASE_HOLDER: HolderType<ReleaseRecord> = {
   },
   async inspectRemoval(read, { id, keep, release }, { owner }) {
     const reason = keep ? undefined : await whyLeftInstalled(read, release, owner);
-    return reason ? [notice("keep", `All of ${id} stays in the cluster: ${reason}.`)] : [];
+    return reason ? [notice("keep", `All of ${id} stays in the cluster: ${reason}.`, { wholeAddon: true })] : [];
   },
   async keepers(read, { release }) {
     const live = await readRelease(read, release);

@@ -54,8 +54,10 @@ function headline({ release, from, to }: Move): string {
   return `${title}: ${to.name} ${sameVersion(from.version, to.version) ? "" : `${from.version} -> `}${to.version}`;
 }
 
+const dataOf = ({ release }: Move) => ({ about: [`Helm release ${refText(release)}`] });
+
 export function describeInstall(move: Move, objects: ChartObject[]): Finding {
-  return notice("release", `${headline(move)}, with ${counted(objects.length, "object")}.`);
+  return notice("release", `${headline(move)}, with ${counted(objects.length, "object")}.`, dataOf(move));
 }
 
 export function describeUpgrade(move: Move, { added, staying, dropped }: ReleaseDiff): Finding {
@@ -71,5 +73,5 @@ export function describeUpgrade(move: Move, { added, staying, dropped }: Release
   ];
   const total = added.length + changed.length + dropped.length;
   const summary = total === 0 ? "no object changes" : `${counted(total, "object")} change${total === 1 ? "s" : ""}`;
-  return notice("release", [`${headline(move)}, ${summary}.`, ...lines].join("\n  "));
+  return notice("release", [`${headline(move)}, ${summary}.`, ...lines].join("\n  "), dataOf(move));
 }

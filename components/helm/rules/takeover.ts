@@ -58,7 +58,7 @@ export function sameVersion(a: string | undefined, b: string | undefined): boole
 /** What the config states is applied to an adopted release, but nothing that it leaves unsaid may change. */
 export function judgeTakeover(live: LiveRelease, wanted: Wanted): Finding[] {
   const title = `Helm release ${refText(live)} (${live.chartName} ${live.chartVersion})`;
-  const findings = [notice("adopt", `${title} exists and is adopted.`)];
+  const findings = [notice("adopt", `${title} exists and is adopted.`, { about: [`Helm release ${refText(live)}`] })];
   if (live.chartName !== wanted.chartName) {
     findings.push(
       refusal(

@@ -96,7 +96,14 @@ export function previewInstallPlan(intent: Intent, ns: NamespaceState, peers: In
     moved && `The same plan moves its neighbour ${moved}.`,
     held && `Trimmed from the plan: the move of its held neighbour ${held}.`,
   ];
-  return [notice("operator", parts.filter(Boolean).join(" ")), ...(trim ? [] : outpaced(intent, peers))];
+  const brief = (release: Release): string => release.version ?? releaseText(release);
+  const operator = {
+    package: entry.package,
+    namespace: ns.namespace,
+    from: csv ? brief(csvRelease(csv)) : null,
+    to: brief(target),
+  };
+  return [notice("operator", parts.filter(Boolean).join(" "), { operator }), ...(trim ? [] : outpaced(intent, peers))];
 }
 
 /** What is wrong with an operator as it stands. `up` waits for it, and repairs what it can. */

@@ -42,7 +42,9 @@ export function checkRemoval(
     ? warning(`Unless its new install serves them, ${remainingText(name, lasting)}`)
     : refusal(remainingText(name, lasting));
   return [
-    notice("delete", `${refText(csv.metadata)} has left the stack and is uninstalled${stayingText(ns, csv)}.`),
+    notice("delete", `${refText(csv.metadata)} has left the stack and is uninstalled${stayingText(ns, csv)}.`, {
+      about: [`Subscription ${ns.namespace}/${name}`],
+    }),
     ...(lasting.length > 0 ? [guard] : []),
   ];
 }

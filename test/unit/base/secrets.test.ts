@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { withGivenSecrets } from "../../../cli/import/cluster/command.ts";
 import { importSurveyed } from "../../../cli/import/cluster/convert.ts";
-import { withGivenSecrets } from "../../../cli/import/cluster/secrets.ts";
 import { givenSecrets, secretsAnnotation } from "../../../components/addon/annotations.ts";
 import { secretOutputs } from "../../../components/addon/secret-outputs.ts";
 import { SecretText } from "../../../components/base/secrets.ts";

@@ -3,8 +3,7 @@ import { test } from "node:test";
 import * as fc from "fast-check";
 import MarkdownIt from "markdown-it";
 import { MIN_LENGTH, toMarkdown } from "../../../../cli/report/markdown.ts";
-import { SECTIONS } from "../../../../cli/report/sections.ts";
-import { toTerminal } from "../../../../cli/report/terminal.ts";
+import { SECTIONS, toTerminal } from "../../../../cli/report/sections.ts";
 
 const parser = new MarkdownIt({ html: true, linkify: true });
 const EMPTY = Object.fromEntries(Object.keys(SECTIONS).map((section) => [section, []]));

@@ -1,4 +1,5 @@
-// The fixtures are real previews, without the fields that a report does not read.
+// The fixtures are real previews of version 0.1, whose findings have no data,
+// and without the fields that a report does not read.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
@@ -68,6 +69,9 @@ test("every kind of finding reaches its section whole", () => {
     drift: notice("drift", "f"),
     operators: notice("operator", "g"),
     releases: notice("release", "h"),
+    crds: notice("crd", "i"),
+    hooks: notice("hook", "j"),
+    objects: notice("object", "k"),
   };
   const lines = (finding) =>
     formatFinding("keelson:cni", { ...finding, message: `${finding.message}\n  x:\n    y: 1` });
@@ -89,6 +93,24 @@ test("an operator that the inspection saw leave is one deletion", () => {
   const diagnostics = [{ message: "[delete] keelson:operators: ns/a.v1.0.0 has left the stack and is uninstalled." }];
   assert.equal(from({ steps }).deletions.length, 1);
   assert.equal(from({ steps, diagnostics }).deletions.length, 1);
+});
+
+test("a finding's data decides what it speaks for, whatever its words", () => {
+  const parent = "urn:pulumi:prod::keelson::keelson:index:Manifests::m";
+  const inputs = { kind: "ConfigMap", metadata: { namespace: "n", name: "c" } };
+  const steps = [step("delete", "kubernetes:core/v1:ConfigMap", "n/c", { parent, inputs })];
+  const given = (finding) =>
+    from({ steps, diagnostics: [{ message: `${formatFinding("keelson:manifests.m", finding, true)}\n` }] });
+  for (const data of [{ about: ["ConfigMap n/c"] }, { wholeAddon: true }]) {
+    const { deletions, kept } = given(notice("keep", "Any words.", data));
+    assert.deepEqual([deletions, kept], [[], [{ addon: "keelson:manifests.m", text: "Any words.", details: [] }]]);
+  }
+  assert.deepEqual(texts(given(notice("keep", "All of it:\n  ConfigMap n/c")).deletions), [
+    "ConfigMap n/c is deleted.",
+  ]);
+  const operator = { package: "a", namespace: "ns", from: null, to: "1.0.0" };
+  assert.deepEqual(given(notice("operator", "Any words.", { operator })).operators[0].operator, operator);
+  assert.equal(formatFinding("k", notice("operator", "Any words.", { operator })), "[operator] k: Any words.");
 });
 
 test("a namespace that exists is not said to be created", () => {
