@@ -83,3 +83,20 @@ export async function runOlm(api: Api, { catalogDirs, pace = false, layout }: Ru
     },
   };
 }
+
+const CONTROLLERS = ["olm-operator", "catalog-operator"];
+
+/** For a cluster without OLM: starts the simulator once someone has installed OLM's CRDs and its controllers run. */
+export async function awaitOlm(api: Api, options: RunOptions): Promise<Simulator> {
+  const { catalogNamespace } = LAYOUTS.upstream;
+  const { promise, resolve } = Promise.withResolvers<void>();
+  const running = new Set<string>();
+  const deployments = api.mirror(`/apis/apps/v1/namespaces/${catalogNamespace}/deployments`, ({ metadata, status }) => {
+    if (status?.availableReplicas > 0) running.add(metadata.name);
+    if (CONTROLLERS.every((name) => running.has(name))) resolve();
+  });
+  await promise;
+  deployments.stop();
+  await until("OLM's CRDs", () => api.get("/apis/operators.coreos.com/v1alpha1/subscriptions"));
+  return runOlm(api, { ...options, layout: "upstream" });
+}
