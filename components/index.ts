@@ -1,4 +1,5 @@
 // The library's public surface. All else may change between releases.
+import { refuseUnreadConfig } from "./stack/unread-config.ts";
 
 export { Cni, type CniArgs } from "./cni/cni.ts";
 export { Release } from "./helm/release.ts";
@@ -8,3 +9,5 @@ export type { CatalogArgs, OperatorArgs } from "./olm/args.ts";
 export { Catalog } from "./olm/catalog.ts";
 export { Operator } from "./olm/operator.ts";
 export { Ovn, type OvnArgs } from "./ovn/ovn.ts";
+
+refuseUnreadConfig();

@@ -3,6 +3,7 @@ import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, s
 import { delimiter, dirname, join } from "node:path";
 import { after, before, test } from "node:test";
 import { pathToFileURL } from "node:url";
+import { getVersion } from "@pulumi/kubernetes/utilities.js";
 import { installPlugins } from "../../sandbox/pulumi/plugins.ts";
 import { chartFiles } from "../support/chart.ts";
 import { writeFiles } from "../support/project.ts";
@@ -75,14 +76,11 @@ after(() => Promise.all([east.stop(), west.stop()]));
 
 async function consumerOf(dependency) {
   const dir = mkdtempSync(join(east.dir, "consumer-"));
-  const { dependencies } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
+  const { peerDependencies } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
   writeFiles(dir, {
     "package.json": JSON.stringify({
       type: "module",
-      dependencies: {
-        "@pulumi/pulumi": dependencies["@pulumi/pulumi"],
-        "@pulumi/kubernetes": dependencies["@pulumi/kubernetes"],
-      },
+      dependencies: { ...peerDependencies, "@pulumi/kubernetes": getVersion() },
     }),
     "Pulumi.yaml": { name: "consumer", main: "index.ts", runtime: { name: "nodejs", options: { typescript: false } } },
     "index.ts": PROGRAM,
