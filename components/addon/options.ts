@@ -6,7 +6,7 @@ import { mapLeaves } from "../base/values.ts";
 export function toInputs<T>(value: T): T {
   return mapLeaves(value, (leaf) => {
     if (leaf instanceof Promise) return leaf.then(toInputs);
-    return leaf instanceof SecretText ? pulumi.secret(leaf.reveal()) : leaf;
+    return leaf instanceof SecretText ? pulumi.secret(leaf.revealTyped()) : leaf;
   }) as T;
 }
 

@@ -1,13 +1,18 @@
 /** Text that holds a secret. It prints as `[secret]` everywhere, and becomes a Pulumi secret inside a resource. */
 export class SecretText {
-  readonly #text: string;
+  readonly #value: string | number;
 
-  constructor(text: string) {
-    this.#text = text;
+  constructor(value: string | number) {
+    this.#value = value;
   }
 
   reveal(): string {
-    return this.#text;
+    return String(this.#value);
+  }
+
+  /** Like `reveal`, but a number that SOPS encrypted stays one. */
+  revealTyped(): string | number {
+    return this.#value;
   }
 
   toString(): string {

@@ -67,7 +67,7 @@ export function fromSettings(settings: { path: Path; value: unknown }[]): Values
 
 /** A copy with secrets in clear, for comparing. Never print it. */
 export function revealed<T>(value: T): T {
-  return mapLeaves(value, (leaf) => (leaf instanceof SecretText ? leaf.reveal() : leaf)) as T;
+  return mapLeaves(value, (leaf) => (leaf instanceof SecretText ? leaf.revealTyped() : leaf)) as T;
 }
 
 export function someLeaf(value: unknown, test: (leaf: unknown) => boolean): boolean {

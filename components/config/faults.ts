@@ -83,6 +83,11 @@ export class ConfigError extends KeelsonError {
   }
 }
 
+/** Throws one fault. Without a place, it lies with whoever named the file. */
+export function refuse(message: string, place?: Place): never {
+  throw new ConfigError([{ path: [], message, place }]);
+}
+
 /** Runs `read`. If it throws faults, they are added to `faults` and the result is undefined. */
 export function collecting<T>(faults: Fault[], read: () => T, adjust = (fault: Fault): Fault => fault): T | undefined {
   try {

@@ -2,16 +2,12 @@ import { closeSync, openSync, readdirSync, readSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { messageOf } from "../base/errors.ts";
 import { isMap, type Values } from "../base/values.ts";
-import { below, ConfigError, type Place, type Sourced, valueText } from "./faults.ts";
-import { unencrypted } from "./sops.ts";
+import { below, ConfigError, type Place, refuse, type Sourced, valueText } from "./faults.ts";
+import { decrypted } from "./sops.ts";
 import { closest } from "./suggest.ts";
 import { readDocuments } from "./yaml/documents.ts";
 import { helmDialect } from "./yaml/scalars.ts";
 import { LIMITS } from "./yaml/syntax.ts";
-
-function refuse(message: string, place?: Place): never {
-  throw new ConfigError([{ path: [], message, place }]);
-}
 
 /** Reads one chunk past the limit at most, so that pipes and devices are bounded too. */
 function readBounded(path: string): Buffer {
@@ -51,7 +47,7 @@ function encodingOf([first, second]: Buffer): string {
   return (first === 0xfe && second === 0xff) || (first === 0 && second !== 0) ? "utf-16be" : "utf-8";
 }
 
-function decode(bytes: Buffer, file: string): string {
+export function decode(bytes: Buffer, file: string): string {
   const encoding = encodingOf(bytes);
   const placeOf = (text: string, mark: string): Place => {
     const lines = text.slice(0, text.indexOf(mark)).split("\n");
@@ -67,7 +63,7 @@ function decode(bytes: Buffer, file: string): string {
   return text.includes("\0") ? refuse(cure, placeOf(text, "\0")) : text;
 }
 
-/** A file's text. Throws a ConfigError, with no place where the fault lies with whoever named the file. */
+/** A file's text. Throws a ConfigError. */
 export function readText(file: string, directory: string): string {
   let bytes: Buffer;
   try {
@@ -97,10 +93,14 @@ export function onlyMaps(documents: Sourced[], expected: string): Sourced<Values
   return documents as Sourced<Values>[];
 }
 
+/** The documents of a values file or a manifest, decrypted where SOPS has encrypted them. */
+export function readYamlFile(file: string, directory: string): Sourced[] {
+  return decrypted(readDocuments(readText(file, directory), file, { dialect: helmDialect }), file, directory);
+}
+
 /** A values file as layers, one for each of its documents. */
 export function readValuesFile(file: string, directory: string): Sourced<Values>[] {
-  const documents = readDocuments(readText(file, directory), file, { dialect: helmDialect });
-  return onlyMaps(unencrypted(documents), "a map of Helm values");
+  return onlyMaps(readYamlFile(file, directory), "a map of Helm values");
 }
 
 export function unwrapLists(document: Sourced): Sourced[] {
@@ -113,24 +113,4 @@ export function unwrapLists(document: Sourced): Sourced[] {
   const typed = (item: unknown): unknown => (isMap(item) ? { ...type, ...item } : item);
   const items = value.items ?? [];
   return unwrapLists(below(document, ["items"], Array.isArray(items) ? items.map(typed) : items));
-}
-
-/** Generators write `labels:` with nothing after it, which kubectl takes for unset. */
-function withoutEmptyMetadata(object: Values): Values {
-  if (!isMap(object.metadata)) return object;
-  const stated = Object.entries(object.metadata).filter(([, value]) => value !== null && value !== "");
-  return { ...object, metadata: Object.fromEntries(stated) };
-}
-
-/** The objects of a manifest file, with lists unwrapped. */
-export function readManifestFile(file: string, directory: string): Sourced<Values>[] {
-  const documents = unencrypted(readDocuments(readText(file, directory), file, { dialect: helmDialect }))
-    .filter(({ value }) => !isMap(value) || Object.keys(value).length > 0)
-    .flatMap(unwrapLists);
-  // An emptied file would otherwise read as an order to delete what it held.
-  if (documents.length === 0) refuse("holds no objects; fill it, or take it off the list", { file });
-  return onlyMaps(documents, "Kubernetes objects").map((each) => ({
-    ...each,
-    value: withoutEmptyMetadata(each.value),
-  }));
 }

@@ -50,7 +50,7 @@ export function parseSourced<Schema extends z.ZodType>(
  * Throws one ConfigError with every fault.
  */
 export function parseArgs<Schema extends z.ZodType>(schema: Schema, args: unknown, key: string): z.output<Schema> {
-  const inlining: Inlining = { key: [key], directory: process.cwd(), faults: [] };
+  const inlining: Inlining = { schema, key: [key], directory: process.cwd(), faults: [] };
   const inlined = inlineFiles(unsourced(args), inlining);
   const spec = collecting(inlining.faults, () => parseSourced(schema, inlined, [key]));
   if (inlining.faults.length > 0) throw new ConfigError(inlining.faults);

@@ -8,6 +8,7 @@ import { Scope } from "../addon/scope.ts";
 import { type Finding, refusal } from "../base/findings.ts";
 import { SecretText } from "../base/secrets.ts";
 import { someLeaf } from "../base/values.ts";
+import type { ManifestSource } from "../config/manifest-sources.ts";
 import { parseArgs } from "../config/parse.ts";
 import type { AddonArgs, GuardOf } from "../config/schema.ts";
 import { refText } from "../kube/types.ts";
@@ -17,8 +18,12 @@ import { type Manifest, type ManifestsSpec, manifestsSchema, type ReadyCheck, SE
 
 /** An entry of `keelson:manifests`. */
 export interface ManifestsArgs extends AddonArgs<GuardOf<ManifestsSpec>> {
-  /** YAML or JSON files of objects, relative to the project. */
-  files?: string[] | undefined;
+  /** The namespace of objects that name none. It is created if it is missing. */
+  namespace?: string | undefined;
+  /** YAML or JSON files, directories and globs, relative to the project, and URLs with their checksum. */
+  files?: ManifestSource[] | undefined;
+  /** A directory with a kustomization.yaml, relative to the project. */
+  kustomize?: string | undefined;
   /** Objects to apply. They may hold Outputs and secrets, except in their kind, name and namespace. */
   objects?: Manifest[] | undefined;
   /** Fields to set on objects that someone else creates. The objects are waited for, and never deleted. */
@@ -49,6 +54,11 @@ function declareObjects(scope: Scope, objects: Manifest[], patches: Manifest[]):
   return earlier;
 }
 
+function defaultNamespaceOf({ namespace: name, objects }: ManifestsSpec): Manifest[] {
+  const needed = name && !objects.some((object) => isNamespace(object) && object.metadata.name === name);
+  return needed ? [{ apiVersion: "v1", kind: "Namespace", metadata: { name } }] : [];
+}
+
 /** Written out in the config or not, a Secret's data is secret. */
 function concealSecret(patch: Manifest): unknown {
   return patch.kind === "Secret" ? pulumi.secret(toInputs(patch)) : patch;
@@ -68,7 +78,7 @@ export class Manifests extends pulumi.ComponentResource {
     const spec = parseArgs(manifestsSchema, args, key);
     super("keelson:index:Manifests", name, {}, opts);
     const scope = new Scope(this, { name, key, spec, opts });
-    const objects = spec.objects.map(applicable);
+    const objects = [...defaultNamespaceOf(spec), ...spec.objects].map(applicable);
     void scope.inspect(async (preflight) => preflight.report(...objects.flatMap(checkSecretMetadata)));
     let dependsOn = declareObjects(scope, objects, spec.patches);
     if (spec.patches.length > 0) {

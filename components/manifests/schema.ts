@@ -1,7 +1,9 @@
 import { z } from "zod";
 import { DELETE_DATA } from "../base/findings.ts";
 import { valueAt } from "../base/values.ts";
+import { manifestSources } from "../config/manifest-sources.ts";
 import { addonKeys, dnsLabel, freeForm, quotedText } from "../config/schema.ts";
+import { withDefaultNamespace } from "./default-namespace.ts";
 import { parseJsonPath } from "./rules/json-path.ts";
 
 export const SECRET_METADATA = "secret-metadata";
@@ -53,21 +55,27 @@ const readyCheck = z
     if (check.jsonPath === undefined && check.equals !== undefined) fault("jsonPath", "is needed beside equals");
   });
 
-export const manifestsSchema = z.strictObject({
-  ...addonKeys([DELETE_DATA, SECRET_METADATA]),
-  files: z.array(z.string().min(1)).default([]).describe("YAML or JSON files of objects, relative to the project."),
-  objects: z.array(ownObject).default([]).describe("Objects to apply, after those of the files."),
-  patches: z
-    .array(object)
-    .default([])
-    .describe("Fields to set on objects that someone else creates. The objects are waited for, and never deleted."),
-  ready: z
-    .array(readyCheck)
-    .default([])
-    .describe(
-      "What must hold before the add-on is ready. With neither condition nor jsonPath, a workload must have rolled out and anything else must exist.",
-    ),
-});
+export const manifestsSchema = z
+  .strictObject({
+    ...addonKeys([DELETE_DATA, SECRET_METADATA]),
+    namespace: dnsLabel.optional().describe("The namespace of objects that name none. It is created if it is missing."),
+    files: manifestSources
+      .default([])
+      .describe("YAML or JSON files, directories and globs, relative to the project, and URLs with their sha256."),
+    kustomize: z.string().min(1).optional().describe("A directory with a kustomization.yaml, relative to the project."),
+    objects: z.array(ownObject).default([]).describe("Objects to apply, after those of the files."),
+    patches: z
+      .array(object)
+      .default([])
+      .describe("Fields to set on objects that someone else creates. The objects are waited for, and never deleted."),
+    ready: z
+      .array(readyCheck)
+      .default([])
+      .describe(
+        "What must hold before the add-on is ready. With neither condition nor jsonPath, a workload must have rolled out and anything else must exist.",
+      ),
+  })
+  .overwrite(withDefaultNamespace);
 
 export type ManifestsSpec = z.output<typeof manifestsSchema>;
 export type Manifest = z.output<typeof object>;

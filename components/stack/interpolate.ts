@@ -92,6 +92,7 @@ export class Interpolator {
       return text instanceof SecretText && typeof value === "string" ? new SecretText(value) : value;
     }
     const joined = this.#joined(textOf(text), complain);
+    if (joined === textOf(text)) return text;
     return text instanceof SecretText ? new SecretText(textOf(joined)) : joined;
   }
 

@@ -95,14 +95,15 @@ class Settings {
     }
   }
 
-  withFiles(source: Sourced, path: Path): Sourced {
+  withFiles(schema: z.ZodType, source: Sourced, path: Path): Sourced {
     const inlined = inlineFiles(source, {
+      schema,
       key: prefixed(path),
       directory: this.#directory,
       faults: this.faults,
       prepare: (document, key) => {
         const filled = this.#interpolator.fill(document, () => key);
-        if (key.at(-2) === "files") this.checkEmptied(manifest, filled, () => key);
+        if (key.at(-2) !== "valuesFiles") this.checkEmptied(manifest, filled, () => key);
         return filled;
       },
     });
@@ -199,7 +200,7 @@ function readAddon(
   const schema = kindOf(entry).schema;
   // Before the files are read in, which makes new maps.
   settings.checkEmptied(schema, source, (inner) => prefixed([...path, ...inner]));
-  const inlined = settings.withFiles(source, path);
+  const inlined = settings.withFiles(schema, { ...source, value: keys }, path);
   const spec = settings.parse(schema, inlined, path);
   const addon = spec && { ...entry, spec: { ...defaults, ...spec } };
   return { listed, stated: keys, ...(addon && { addon }) };

@@ -103,7 +103,7 @@ sops:
   stack.configure(`keelson:vars: {pin: ""}
 keelson:operators: {a: {namespace: a, version: "\${vars.pin}"}}
 keelson:manifests: {sealed: {files: [sealed.yaml]}}`);
-  fails(await stack.up(), /operators.a.version: \$\{vars.pin\} is empty/, /sealed.yaml:5:10: .*encrypted with SOPS/);
+  fails(await stack.up(), /operators.a.version: \$\{vars.pin\} is empty/, /manifests.sealed.files\[0\]: .*sops/);
   assert.equal((await sandbox.get("configmap", "kept", "default")).metadata.uid, uid);
   assert.equal(await sandbox.get("secret", "sealed", "default"), undefined);
 });

@@ -3,14 +3,15 @@ import { test } from "node:test";
 import * as fc from "fast-check";
 import { stringify } from "yaml";
 import { mergeValues } from "../../../components/base/values.ts";
-import { readManifestFile, readValuesFile } from "../../../components/config/files.ts";
+import { readValuesFile } from "../../../components/config/files.ts";
+import { readManifests } from "../../../components/config/manifest-sources.ts";
 import { parseDocuments } from "../../../components/config/yaml/documents.ts";
 import { LIMITS } from "../../../components/config/yaml/syntax.ts";
 import { directoryWith, exactly, faultsOf } from "../../support/cli.ts";
 
 const layersOf = (content) => readValuesFile("v.yaml", directoryWith({ "v.yaml": content }));
 const values = (content) => mergeValues(...layersOf(content).map(({ value }) => value));
-const objects = (content) => readManifestFile("m.yaml", directoryWith({ "m.yaml": content })).map(({ value }) => value);
+const objects = (content) => readManifests("m.yaml", directoryWith({ "m.yaml": content })).map(({ value }) => value);
 const refuses = (content, ...patterns) =>
   exactly(
     faultsOf(() => values(content)),

@@ -57,13 +57,12 @@ test("files lie under the inline values, and parsing again changes nothing", () 
 
 test("faults of files stand beside those of the arguments, at their line", () => {
   const dir = directoryWith({ "pool.yaml": "apiVersion: v1\nkind: configMap\nmetadata: {name: a}\n" });
-  const files = [join(dir, "pool.yaml"), join(dir, "pol.yaml"), dir, "https://example.com/a.yaml"];
+  const files = [join(dir, "pool.yaml"), join(dir, "pol.yaml"), join(dir, "*.json")];
   exactly(
     faults(manifestsSchema, { files, timeout: 5 }),
     /pool.yaml:2:7: key.objects\[0\].kind: must be a kind/,
     /^key.files\[1\]: .*does not exist. Did you mean "pool.yaml"\?/,
-    /^key.files\[2\]: .* is a directory/,
-    /^key.files\[3\]: .* is an address/,
+    /^key.files\[2\]: .* matches no .yaml, .yml or .json file/,
     /^key.timeout: must be a duration/,
   );
 });

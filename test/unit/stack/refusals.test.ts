@@ -58,23 +58,10 @@ test("what is written as empty still unsets, and an empty variable is fine where
 const ENC = "ENC[AES256_GCM,data:Zm9v,iv:YmFy,tag:YmF6,type:str]";
 const SOPS = `sops:\n  mac: ${ENC}\n  version: 3.9.0\n`;
 
-test("a file that SOPS has encrypted is refused, once", () => {
+test("a stack file or a shared file that SOPS has encrypted is refused, once", () => {
   const files = {
-    "values.yaml": `user: a\npassword: ${ENC}\ntoken: ${ENC}\n${SOPS}`,
-    "secret.json": JSON.stringify({ apiVersion: ENC, kind: ENC, sops: { mac: ENC } }),
     "base.yaml": `vars:\n  a: ${ENC}\n${SOPS}`,
   };
-  exactly(
-    faults(
-      {
-        releases: { a: { namespace: "a", chart, valuesFiles: ["values.yaml"] } },
-        manifests: { b: { files: ["secret.json"] } },
-      },
-      files,
-    ),
-    /^values.yaml:2:11: keelson:releases.a.valuesFiles\[0\]: is encrypted with SOPS.*sops decrypt/,
-    /^secret.json:1:15: keelson:manifests.b.files\[0\]: is encrypted with SOPS/,
-  );
   exactly(faults({ extends: ["base.yaml"] }, files), /^base.yaml:2:6: keelson:extends\[0\]: is encrypted with SOPS/);
   exactly(faults({ secrets: { a: ENC } }), /^keelson:secrets.a: is encrypted with SOPS/);
   const directory = directoryWith({
