@@ -1,6 +1,6 @@
 // `npm start`, `npm stop` and `npm run sandbox`. launch.mjs has put the tools on PATH.
 import { execFileSync } from "node:child_process";
-import { statSync } from "node:fs";
+import { rmSync, statSync, symlinkSync } from "node:fs";
 import { basename, delimiter, join, resolve } from "node:path";
 import { isDeepStrictEqual, parseArgs } from "node:util";
 import { environmentOf, isForeign, variablesOf } from "./environment.ts";
@@ -8,15 +8,18 @@ import { isRunning, start, stateOf, stop } from "./lifecycle.ts";
 import { type SandboxOptions, withDefaults } from "./options.ts";
 import { quote } from "./shell.mjs";
 import { shortHash, withLock } from "./tools/lock.mjs";
-import { cacheDir } from "./tools/provide.mjs";
+import { cacheDir, directoryOf } from "./tools/provide.mjs";
 import { runInForeground } from "./tools/run.mjs";
 
 const ROOT = resolve(import.meta.dirname, "..");
-const MAX_NODES = 5000;
+const MAX_NODES = { fake: 5000, real: 20 };
+/** Where Pulumi.real.yaml finds the chart that came with flannel's source. */
+const FLANNEL_CHART = join(ROOT, "sandbox/nodes/flannel-chart");
 const ENTER = 'eval "$(npm run -s sandbox -- env)"';
 const USAGE = `Usage: npm run -s sandbox -- <command>
 
   up [--nodes N] [--catalog DIR]...   start an empty sandbox
+     [--real [--subnets 2]]           with real nodes; with two subnets, the last is behind a router
   env                                 print the lines that point pulumi, kubectl and helm at it
   down                                stop it and remove its state
 
@@ -29,16 +32,31 @@ const dir = resolve(
 function parseOptions(args: string[]): SandboxOptions {
   const { values } = parseArgs({
     args,
-    options: { nodes: { type: "string" }, catalog: { type: "string", multiple: true } },
+    options: {
+      nodes: { type: "string" },
+      catalog: { type: "string", multiple: true },
+      real: { type: "boolean" },
+      subnets: { type: "string" },
+    },
   });
-  const { nodes, catalog } = values;
-  if (nodes !== undefined && !(/^[1-9]\d*$/.test(nodes) && Number(nodes) <= MAX_NODES)) {
-    throw new Error(`--nodes is "${nodes}". Give a whole number from 1 to ${MAX_NODES}.`);
+  const { nodes, catalog, real, subnets } = values;
+  const most = MAX_NODES[real ? "real" : "fake"];
+  if (nodes !== undefined && !(/^[1-9]\d*$/.test(nodes) && Number(nodes) <= most)) {
+    throw new Error(`--nodes is "${nodes}". Give a whole number from 1 to ${most}.`);
   }
+  if (subnets !== undefined && !real) throw new Error("--subnets needs real nodes. Add --real.");
+  if (subnets !== undefined && !["1", "2"].includes(subnets))
+    throw new Error(`--subnets is "${subnets}". Give 1 or 2.`);
+  if (subnets === "2" && nodes === "1") throw new Error("--subnets 2 needs at least two nodes. Raise --nodes.");
   const absent = catalog?.find((each) => !statSync(each, { throwIfNoEntry: false })?.isDirectory());
   if (absent !== undefined)
     throw new Error(`--catalog is "${absent}". Give a directory that holds a file-based catalog.`);
-  return { ...(nodes && { nodes: Number(nodes) }), ...(catalog && { catalogs: catalog.map((each) => resolve(each)) }) };
+  return {
+    ...(nodes && { nodes: Number(nodes) }),
+    ...(real && { real }),
+    ...(subnets && { subnets: Number(subnets) }),
+    ...(catalog && { catalogs: catalog.map((each) => resolve(each)) }),
+  };
 }
 
 async function ensureRunning(options: SandboxOptions): Promise<void> {
@@ -60,24 +78,35 @@ async function preparePulumi(): Promise<void> {
   installPlugins(variablesOf(dir).PULUMI_HOME);
 }
 
-function printReady({ cni, ovn, operators = {} }: Record<string, Record<string, Record<string, string>>>): void {
+/** Gives the stack that fits the running sandbox. */
+function prepareStack(): string {
+  if (!stateOf(dir)?.options.real) return "dev";
+  rmSync(FLANNEL_CHART, { force: true });
+  symlinkSync(join(directoryOf("flannel"), "kube-flannel"), FLANNEL_CHART);
+  return "real";
+}
+
+type Outputs = Record<string, Record<string, Record<string, string>>>;
+
+function printReady(stack: string, { cni, ovn, operators = {}, manifests = {} }: Outputs): void {
   const rows = [
     ...(cni ? [["cni", `${cni.plugin} ${cni.version}`]] : []),
     ...(ovn ? [["ovn", `${ovn.version ?? "installed"}`]] : []),
     ...Object.entries(operators).map(([name, { csv, namespace }]) => [name, `${csv} in ${namespace}`]),
+    ...Object.keys(manifests).map((name) => [name, "applied"]),
   ];
   const width = Math.max(...rows.map(([name = ""]) => name.length));
-  console.log(`\nStack dev is up in the sandbox. Ready:\n`);
+  console.log(`\nStack ${stack} is up in the sandbox. Ready:\n`);
   for (const [name = "", what] of rows) console.log(`  ${name.padEnd(width)}  ${what}`);
   console.log(`
 Look at it:
 
   ${ENTER}
-  kubectl get pods,csv -A
+  ${stack === "real" ? "kubectl get pods -A -o wide\n  kubectl exec -n hello deploy/hello -- wget -qO- hello" : "kubectl get pods,csv -A"}
   helm list -A
   pulumi preview
 
-Edit Pulumi.dev.yaml and run "npm start" again to apply it. "npm stop" removes the sandbox.`);
+Edit Pulumi.${stack}.yaml and run "npm start" again to apply it. "npm stop" removes the sandbox.`);
 }
 
 const COMMANDS: Record<string, (args: string[]) => Promise<void>> = {
@@ -87,14 +116,16 @@ const COMMANDS: Record<string, (args: string[]) => Promise<void>> = {
     const options = { cwd: ROOT, env: environmentOf(dir) };
     const pulumi = (...words: string[]) =>
       execFileSync("pulumi", [...words, "--non-interactive"], { ...options, encoding: "utf8", stdio: "pipe" });
-    pulumi("stack", "select", "--create", "dev");
-    process.exitCode = await runInForeground("pulumi", ["up", "--stack", "dev", "--yes", "--skip-preview"], options);
-    if (process.exitCode === 0) printReady(JSON.parse(pulumi("stack", "output", "--stack", "dev", "--json")));
+    const stack = prepareStack();
+    pulumi("stack", "select", "--create", stack);
+    process.exitCode = await runInForeground("pulumi", ["up", "--stack", stack, "--yes", "--skip-preview"], options);
+    if (process.exitCode === 0) printReady(stack, JSON.parse(pulumi("stack", "output", "--stack", stack, "--json")));
     else console.error(`The sandbox is still running. Look at it after ${ENTER}, or remove it with "npm stop".`);
   },
 
   async up(args) {
     await ensureRunning(parseOptions(args));
+    prepareStack();
     console.log(`The sandbox is up. To use it:\n\n  ${ENTER}`);
   },
 

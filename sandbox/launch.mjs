@@ -4,7 +4,7 @@ import { availableParallelism } from "node:os";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { provideDependencies } from "./tools/dependencies.mjs";
-import { ALL_TOOLS, CLUSTER_TOOLS } from "./tools/pins.mjs";
+import { ALL_TOOLS, CLUSTER_TOOLS, REAL_NODE_TOOLS } from "./tools/pins.mjs";
 import { cacheDir, provide } from "./tools/provide.mjs";
 import { runInForeground, runQuietly, stopOnSignals } from "./tools/run.mjs";
 
@@ -24,7 +24,8 @@ async function sandbox(...sandboxArgs) {
   /** @type {Record<string, string[]>} */
   const needs = { start: ALL_TOOLS, env: ALL_TOOLS, up: CLUSTER_TOOLS };
   const tools = needs[sandboxArgs[0] ?? ""];
-  await (tools ? prepare(tools) : provide(["node"]));
+  const forNodes = sandboxArgs.includes("--real") ? REAL_NODE_TOOLS : [];
+  await (tools ? prepare([...tools, ...forNodes]) : provide(["node"]));
   return runFile("sandbox/commands.ts", sandboxArgs);
 }
 
@@ -72,6 +73,8 @@ const COMMANDS = {
   test,
   "test:e2e": () => testWithPulumi("test/e2e/**/*.test.ts"),
   "test:long": () => testWithPulumi("test/long/**/*.test.ts"),
+  // A cluster of real nodes keeps two cores busy by itself.
+  "test:real": () => prepare([...ALL_TOOLS, ...REAL_NODE_TOOLS]).then(() => runTests(["test/real/**/*.test.ts"], 1)),
   "test:faults": () => {
     process.env.KEELSON_FAULTS = "all";
     return testWithPulumi("test/e2e/faults/*.test.ts");

@@ -16,7 +16,7 @@ import { join } from "node:path";
 import { filesOf, type SandboxOptions } from "./options.ts";
 import { until } from "./until.ts";
 
-export type Request = "detach" | "stopApiServer" | "startApiServer";
+export type Request = "detach" | "stopApiServer" | "startApiServer" | { power: "powerOn" | "powerOff"; node: string };
 export interface Reply {
   error?: string;
 }

@@ -6,6 +6,10 @@ export const CONTEXT = "keelson-sandbox";
 export interface SandboxOptions {
   /** How many nodes there are. Default 3. */
   nodes?: number;
+  /** Real kubelets, containers and packets in place of kwok. IPv4 only, and without OLM unless `olm` says so. */
+  real?: boolean;
+  /** With real nodes, 2 puts the last one behind a router. Default 1. */
+  subnets?: number;
   /** Makes the first node a tainted control-plane node, as kubeadm leaves it. */
   taintedControlPlane?: boolean;
   /** One range, or two for dual stack. */
@@ -35,7 +39,9 @@ export function withDefaults(options: SandboxOptions) {
   return {
     ...options,
     nodes: options.nodes ?? 3,
-    olm: options.olm ?? !options.apiOnly,
+    real: options.real ?? false,
+    subnets: options.subnets ?? 1,
+    olm: options.olm ?? !(options.apiOnly || options.real),
     catalogs: options.catalogs ?? [join(import.meta.dirname, "catalog")],
     podCidrs,
     serviceCidrs: [options.serviceCidr ?? serviceCidrs].flat(),

@@ -3,8 +3,10 @@ import { rmSync } from "node:fs";
 import type { Api, KubeObject } from "./api.ts";
 import { ControlPlane } from "./cluster/control-plane.ts";
 import { isReady, runPodNetwork, runProvisioner } from "./cluster/controllers.ts";
-import { dnsDeployment, node, storageClass } from "./cluster/objects.ts";
+import { dnsDeployment, node, nodeRole, storageClass } from "./cluster/objects.ts";
 import type { Reply, Request } from "./lifecycle.ts";
+import { installDns } from "./nodes/dns.ts";
+import { Machines } from "./nodes/machines.ts";
 import { withDefaults } from "./options.ts";
 import { runTigera } from "./stand-ins/tigera.ts";
 import { until } from "./until.ts";
@@ -15,6 +17,7 @@ const dir = process.cwd();
 
 const settings = withDefaults(JSON.parse(process.argv[2] ?? "{}"));
 const plane = new ControlPlane(dir, settings, fail);
+const machines = settings.real ? new Machines(dir, settings, fail) : undefined;
 let detached = false;
 
 function reply(message: Reply): Promise<unknown> {
@@ -23,7 +26,7 @@ function reply(message: Reply): Promise<unknown> {
 
 async function exit({ keepFiles }: { keepFiles: boolean }): Promise<never> {
   try {
-    await plane.stop();
+    await Promise.all([plane.stop(), machines?.stop()]);
     if (!keepFiles) rmSync(dir, { recursive: true, force: true, maxRetries: 5 });
   } finally {
     process.exit();
@@ -41,7 +44,8 @@ async function createNodes(api: Api): Promise<void> {
   const version = (await api.get("/version"))?.gitVersion;
   const numbers = Array.from({ length: settings.nodes }, (_, index) => index + 1).values();
   const worker = async () => {
-    for (const number of numbers) await api.create("/api/v1/nodes", node(number, settings, version));
+    for (const number of numbers)
+      await api.create("/api/v1/nodes", machines ? nodeRole(number, settings) : node(number, settings, version));
   };
   await Promise.all(Array.from({ length: 8 }, worker));
 }
@@ -51,7 +55,7 @@ async function untilSettled(api: Api): Promise<void> {
   await nodes.synced;
   await until(
     "the nodes",
-    () => [...nodes.values()].every((each) => isReady(each) && each.spec.podCIDR),
+    () => [...nodes.values()].every((each) => (machines || isReady(each)) && each.spec.podCIDR),
     180_000 + settings.nodes * 500,
   );
   nodes.stop();
@@ -64,7 +68,10 @@ async function untilSettled(api: Api): Promise<void> {
 
 async function start(): Promise<Api> {
   // The simulator loads while the API server starts.
-  const [api, olm] = await Promise.all([plane.start(), settings.olm ? import("./olm/index.ts") : undefined]);
+  const [api, olm] = await Promise.all([
+    plane.start(machines && ((port) => machines.startRouter(port))),
+    settings.olm ? import("./olm/index.ts") : undefined,
+  ]);
   await until("the system namespaces", () => api.get("/api/v1/namespaces/kube-system"));
   // The garbage collector looks for new kinds only twice a minute, so OLM's must be there before it starts.
   await Promise.all([
@@ -74,10 +81,15 @@ async function start(): Promise<Api> {
   if (settings.apiOnly) return api;
   plane.startControllers();
   await api.create("/apis/storage.k8s.io/v1/storageclasses", storageClass);
-  await api.create(DEPLOYMENTS, dnsDeployment(settings));
-  if (!settings.network) runPodNetwork(api);
   runProvisioner(api);
-  runTigera(api);
+  if (machines) {
+    await machines.startNodes(api);
+    await installDns(api, settings);
+  } else {
+    await api.create(DEPLOYMENTS, dnsDeployment(settings));
+    if (!settings.network) runPodNetwork(api);
+    runTigera(api);
+  }
   await olm?.runOlm(api, { catalogDirs: settings.catalogs, ...settings.simulator });
   await untilSettled(api);
   return api;
@@ -87,6 +99,7 @@ async function serve(api: Api, request: Request): Promise<void> {
   if (request === "detach") detached = true;
   if (request === "stopApiServer") await plane.stopApiServer();
   if (request === "startApiServer") await plane.startApiServer(api);
+  if (typeof request === "object") await machines?.[request.power](request.node);
   await reply({});
 }
 

@@ -1,4 +1,5 @@
 // The command line of each control-plane part. Paths are relative to the sandbox's directory.
+import { ROUTER } from "../nodes/layout.ts";
 import { isIpv6, type Settings } from "../options.ts";
 
 /** A Unix socket in the sandbox's directory: etcd checks no credentials, so it gets no port. */
@@ -22,6 +23,14 @@ const CONTROLLERS = [
   "statefulset",
 ];
 
+const REAL_NODE_CONTROLLERS = [
+  "endpointslice",
+  "nodelifecycle",
+  "root-ca-cert-publisher",
+  "taint-eviction-controller",
+  "ttl-after-finished",
+];
+
 const CLIENT_FLAGS = [
   "--kubeconfig=system.kubeconfig",
   "--leader-elect=false",
@@ -42,13 +51,27 @@ export const etcdFlags = (): string[] => [
   "--snapshot-count=5000",
 ];
 
+const fakeNodeFlags = ({ serviceCidrs }: Settings): string[] => [
+  "--bind-address=127.0.0.1",
+  `--advertise-address=${isIpv6(serviceCidrs[0] ?? "") ? "::1" : "127.0.0.1"}`,
+  "--endpoint-reconciler-type=none",
+  // The controllers that would undo these plugins' taints and finalizers do not run.
+  "--disable-admission-plugins=TaintNodesByCondition,StorageObjectInUseProtection",
+];
+
+/** The server runs in the router's network namespace, and has only that one's addresses. */
+const REAL_NODE_FLAGS = [
+  "--bind-address=0.0.0.0",
+  `--advertise-address=${ROUTER}`,
+  "--kubelet-preferred-address-types=InternalIP",
+  "--disable-admission-plugins=StorageObjectInUseProtection",
+];
+
 export const apiServerFlags = (settings: Settings, port: number): string[] => [
   `--etcd-servers=${ETCD_SOCKET}`,
-  "--bind-address=127.0.0.1",
-  `--advertise-address=${isIpv6(settings.serviceCidrs[0] ?? "") ? "::1" : "127.0.0.1"}`,
+  ...(settings.real ? REAL_NODE_FLAGS : fakeNodeFlags(settings)),
   `--secure-port=${port}`,
   "--cert-dir=pki",
-  "--endpoint-reconciler-type=none",
   `--service-cluster-ip-range=${settings.serviceCidrs.join(",")}`,
   "--authorization-mode=RBAC",
   "--token-auth-file=tokens.csv",
@@ -56,8 +79,6 @@ export const apiServerFlags = (settings: Settings, port: number): string[] => [
   "--service-account-key-file=service-accounts.key",
   "--service-account-signing-key-file=service-accounts.key",
   "--allow-privileged",
-  // The controllers that would undo these plugins' taints and finalizers do not run.
-  "--disable-admission-plugins=TaintNodesByCondition,StorageObjectInUseProtection",
   // With the cache on, watches stall on etcd 3.4, which cannot report its progress.
   "--watch-cache=false",
   "--enable-priority-and-fairness=false",
@@ -75,9 +96,10 @@ export function nodeMaskSize(cidr: string, nodes: number): number {
   return Math.min(Math.max(isIpv6(cidr) ? 64 : 24, needed), prefix + 16);
 }
 
-export const controllerManagerFlags = ({ podCidrs, nodes }: Settings): string[] => [
+export const controllerManagerFlags = ({ podCidrs, nodes, real }: Settings): string[] => [
   ...CLIENT_FLAGS,
-  `--controllers=${CONTROLLERS.join(",")}`,
+  `--controllers=${[...CONTROLLERS, ...(real ? REAL_NODE_CONTROLLERS : [])].join(",")}`,
+  "--node-monitor-grace-period=30s",
   "--service-account-private-key-file=service-accounts.key",
   "--root-ca-file=pki/apiserver.crt",
   "--allocate-node-cidrs",

@@ -33,14 +33,14 @@ async function freePort(): Promise<number> {
   return free ? port : freePort();
 }
 
-const kubeconfig = (port: number, certificate: Buffer, token: string) => ({
+const kubeconfig = (server: string, certificate: Buffer, token: string) => ({
   apiVersion: "v1",
   kind: "Config",
   "current-context": CONTEXT,
   clusters: [
     {
       name: CONTEXT,
-      cluster: { server: `https://127.0.0.1:${port}`, "certificate-authority-data": certificate.toString("base64") },
+      cluster: { server, "certificate-authority-data": certificate.toString("base64") },
     },
   ],
   users: [{ name: CONTEXT, user: { token } }],
@@ -53,6 +53,7 @@ export class ControlPlane {
   readonly #onCrash: (error: Error) => void;
   readonly #running = new Map<string, ChildProcess>();
   #port = 0;
+  #enter: string[] = [];
   #stopped = false;
 
   constructor(dir: string, settings: Settings, onCrash: (error: Error) => void) {
@@ -61,8 +62,11 @@ export class ControlPlane {
     this.#onCrash = onCrash;
   }
 
-  /** Starts etcd and the API server, and gives a client of the latter. */
-  async start(): Promise<Api> {
+  /**
+   * Starts etcd and the API server, and gives a client of the latter.
+   * `isolate` gives the start of a command that runs in another network namespace, and relays the port to there.
+   */
+  async start(isolate?: (port: number) => Promise<string[]>): Promise<Api> {
     const files = filesOf(this.#dir);
     const [admin, system] = [randomBytes(24).toString("hex"), randomBytes(24).toString("hex")];
     const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
@@ -71,6 +75,9 @@ export class ControlPlane {
     this.#write("audit-policy.json", JSON.stringify(AUDIT_POLICY));
     this.#write("kwok.yaml", KWOK_CONFIG);
     this.#port = await freePort();
+    this.#enter = (await isolate?.(this.#port)) ?? [];
+    // A server that binds to every address names localhost in its certificate, and not 127.0.0.1.
+    const server = `https://${isolate ? "localhost" : "127.0.0.1"}:${this.#port}`;
 
     this.#spawn("etcd", etcdFlags());
     // The API server would back off for a second if it came too early.
@@ -80,8 +87,8 @@ export class ControlPlane {
       const pem = readFileSync(files.certificate);
       return new X509Certificate(pem) && pem;
     });
-    this.#write("kubeconfig", JSON.stringify(kubeconfig(this.#port, certificate, admin), null, 2));
-    this.#write("system.kubeconfig", JSON.stringify(kubeconfig(this.#port, certificate, system), null, 2));
+    this.#write("kubeconfig", JSON.stringify(kubeconfig(server, certificate, admin), null, 2));
+    this.#write("system.kubeconfig", JSON.stringify(kubeconfig(server, certificate, system), null, 2));
     const api = connect(files.systemKubeconfig);
     await until("the API server", () => api.get("/readyz"));
     return api;
@@ -90,7 +97,7 @@ export class ControlPlane {
   startControllers(): void {
     this.#spawn("kube-controller-manager", controllerManagerFlags(this.#settings));
     this.#spawn("kube-scheduler", schedulerFlags());
-    this.#spawn("kwok", kwokFlags());
+    if (!this.#settings.real) this.#spawn("kwok", kwokFlags());
   }
 
   stopApiServer(): Promise<void> {
@@ -117,7 +124,8 @@ export class ControlPlane {
     const log = openSync(logFile, "a");
     // A bare environment: these programs take settings from variables such as ETCD_* and KWOK_*, and from $HOME.
     const env = { PATH: process.env.PATH, HOME: this.#dir, ...ENVIRONMENT };
-    const child = spawn(program, flags, { cwd: this.#dir, env, stdio: ["ignore", log, log] });
+    const [first = program, ...args] = [...this.#enter, program, ...flags];
+    const child = spawn(first, args, { cwd: this.#dir, env, stdio: ["ignore", log, log] });
     closeSync(log);
     this.#running.set(program, child);
     const crashed = (why: string) => {

@@ -46,7 +46,7 @@ const volumeFor = ({ metadata: { name, namespace, uid }, spec }: KubeObject) => 
     accessModes: spec.accessModes,
     volumeMode: spec.volumeMode,
     storageClassName: spec.storageClassName,
-    csi: { driver: "sandbox.keelson.dev", volumeHandle: uid },
+    hostPath: { path: `/var/lib/volumes/${uid}`, type: "DirectoryOrCreate" },
   },
 });
 

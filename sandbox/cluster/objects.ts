@@ -5,14 +5,10 @@ import { AWAITS_NETWORK } from "./stages.ts";
 const CONTROL_PLANE = "node-role.kubernetes.io/control-plane";
 export const PROVISIONER = "sandbox.keelson.dev/volumes";
 
-/** Nodes count from 1. Their addresses are from ranges that are reserved for tests and never routed. */
-export function node(number: number, settings: Pick<Settings, "podCidrs" | "taintedControlPlane">, version: string) {
+/** What an installer gives a node, fake or real. Nodes count from 1. */
+export function nodeRole(number: number, settings: Pick<Settings, "taintedControlPlane">) {
   const name = `node-${number}`;
   const tainted = settings.taintedControlPlane && number === 1;
-  const addresses = settings.podCidrs.map((cidr) => ({
-    type: "InternalIP",
-    address: isIpv6(cidr) ? `2001:db8::${number.toString(16)}` : `198.18.${number >> 8}.${number & 255}`,
-  }));
   return {
     apiVersion: "v1",
     kind: "Node",
@@ -28,8 +24,20 @@ export function node(number: number, settings: Pick<Settings, "podCidrs" | "tain
       },
     },
     spec: { taints: tainted ? [{ key: CONTROL_PLANE, effect: "NoSchedule" }] : [] },
+  };
+}
+
+/** A fake node. Its addresses are from ranges that are reserved for tests and never routed. */
+export function node(number: number, settings: Pick<Settings, "podCidrs" | "taintedControlPlane">, version: string) {
+  const role = nodeRole(number, settings);
+  const addresses = settings.podCidrs.map((cidr) => ({
+    type: "InternalIP",
+    address: isIpv6(cidr) ? `2001:db8::${number.toString(16)}` : `198.18.${number >> 8}.${number & 255}`,
+  }));
+  return {
+    ...role,
     status: {
-      addresses: [...addresses, { type: "Hostname", address: name }],
+      addresses: [...addresses, { type: "Hostname", address: role.metadata.name }],
       nodeInfo: { kubeletVersion: version, operatingSystem: "linux", architecture: "amd64", osImage: "kwok" },
     },
   };

@@ -52,6 +52,6 @@ async function versionText({ versionArgs, go }, file) {
 /** @param {import("./pins.mjs").Tool} tool */
 export async function isOnPath(tool) {
   const [first, ...others] = tool.programs.map((program) => whichAll(program)[0]);
-  if (!first || others.includes(undefined)) return false;
+  if (!tool.accepts || !first || others.includes(undefined)) return false;
   return isAccepted(await versionText(tool, first).catch(() => ""), tool.accepts);
 }

@@ -9,6 +9,10 @@
  * @typedef {object} GoBuild
  * @property {string} get The argument of `go get`.
  * @property {string} [main] The source of a main package, for a module whose own cannot be built.
+ * @property {string[]} [without] Imports to leave out of the main package, which is at the module's root.
+ * @property {string[]} [also] The packages of the tool's other programs.
+ * @property {string[]} [files] Files of the module to keep beside the programs.
+ * @property {string} [sharing] Build with this package's versions of common dependencies, which Go then compiles once.
  * @property {string} [stamp] The variable that takes the version.
  * @property {number} minutes On two cores with empty caches.
  *
@@ -17,10 +21,11 @@
  * @property {string} version
  * @property {string[]} programs
  * @property {string[]} [versionArgs] Without them, the version is read from the program's Go build information.
- * @property {[string, string?]} accepts A copy on PATH will do from the first version up to, not including, the second.
+ * @property {[string, string?]} [accepts] A copy on PATH will do from the first version up to, not including, the second.
  * @property {Download[]} [release]
  * @property {string} [conda]
  * @property {GoBuild} [go]
+ * @property {string[]} [debian] Packages to unpack, with all that they depend on, into the tool's `root` directory.
  */
 
 const NODE = "22.22.3";
@@ -31,6 +36,9 @@ const KWOK = "0.8.0";
 const PULUMI = "3.276.0";
 const PROVIDER = "4.25.0";
 const GO = "1.26.8";
+const FLANNEL = "0.28.10";
+const COREDNS = "1.8.4";
+const CRICTL = "1.34.0";
 
 const goPlatform = `linux-${process.arch === "x64" ? "amd64" : process.arch}`;
 const nodePlatform = `linux-${process.arch}`;
@@ -44,6 +52,10 @@ const kubernetesRelease = (program) =>
   withSidecar(`https://dl.k8s.io/release/v${KUBERNETES}/bin/${goPlatform.replace("-", "/")}/${program}`, ".sha256");
 
 const CONTROL_PLANE = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+const NODE_PROGRAMS = ["kubelet", "kube-proxy"];
+
+const KWOK_PACKAGE = `sigs.k8s.io/kwok/cmd/kwok@v${KWOK}`;
+const FLANNEL_MODULE = "github.com/flannel-io/flannel";
 
 const PROVIDER_MAIN = `package main
 
@@ -129,7 +141,7 @@ export const TOOLS = [
         checksums: `https://api.github.com/repos/kubernetes-sigs/kwok/releases/tags/v${KWOK}`,
       },
     ],
-    go: { get: `sigs.k8s.io/kwok/cmd/kwok@v${KWOK}`, minutes: 3 },
+    go: { get: KWOK_PACKAGE, minutes: 3 },
   },
   {
     name: "pulumi",
@@ -200,7 +212,65 @@ export const TOOLS = [
     accepts: ["1.7"],
     conda: "actionlint=1.7",
   },
+  {
+    name: "sops",
+    version: "3.13",
+    programs: ["sops"],
+    versionArgs: ["--version", "--disable-version-check"],
+    accepts: ["3.10"],
+    conda: "go-sops=3.13",
+  },
+  // Real nodes cannot see the machine's files, so these are never taken from PATH.
+  {
+    name: "kubelet",
+    version: KUBERNETES,
+    programs: NODE_PROGRAMS,
+    release: NODE_PROGRAMS.map(kubernetesRelease),
+    conda: `kubernetes-node=${KUBERNETES}`,
+  },
+  { name: "coredns", version: COREDNS, programs: ["coredns"], conda: `coredns=${COREDNS}` },
+  {
+    name: "node-os",
+    version: "1",
+    programs: [],
+    // Debian drops a build when it has a fix for it, so there is no exact version to ask for.
+    debian: [
+      "containerd (>= 1.6)",
+      "runc (>= 1.1)",
+      "containernetworking-plugins (>= 1.1)",
+      "busybox-static (>= 1:1.35)",
+      "nftables (>= 1.0.1)",
+      "iptables (>= 1.8)",
+      "iproute2",
+      "mount",
+      "socat",
+    ],
+  },
+  {
+    name: "flannel",
+    version: FLANNEL,
+    programs: ["flanneld", "install-conf"],
+    go: {
+      get: `${FLANNEL_MODULE}@v${FLANNEL}`,
+      // These need cgo, a cloud's SDK or kernel modules. host-gw and vxlan remain.
+      without: ["udp", "tencentvpc", "ipsec", "ipip", "wireguard"].map(
+        (name) => `${FLANNEL_MODULE}/pkg/backend/${name}`,
+      ),
+      also: [`${FLANNEL_MODULE}/cmd/install_conf`],
+      files: ["chart/kube-flannel", "Documentation/kube-flannel.yml"],
+      sharing: KWOK_PACKAGE,
+      stamp: `${FLANNEL_MODULE}/pkg/version.Version`,
+      minutes: 3,
+    },
+  },
+  {
+    name: "crictl",
+    version: CRICTL,
+    programs: ["crictl"],
+    go: { get: `sigs.k8s.io/cri-tools/cmd/crictl@v${CRICTL}`, minutes: 3 },
+  },
 ];
 
 export const CLUSTER_TOOLS = ["node", "etcd", "kubernetes", "kubectl", "helm", "kwok"];
 export const ALL_TOOLS = [...CLUSTER_TOOLS, "pulumi", "pulumi-kubernetes"];
+export const REAL_NODE_TOOLS = ["kubelet", "coredns", "node-os", "flannel"];

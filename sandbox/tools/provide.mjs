@@ -1,12 +1,12 @@
 // Gets tools: a good copy on PATH, else the cache, else the makers' release, else a package registry.
-import { mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, delimiter, dirname, join, relative, resolve } from "node:path";
 import { isExecutable } from "../shell.mjs";
 import { isOnPath } from "./installed.mjs";
 import { withLock } from "./lock.mjs";
 import { TOOLS } from "./pins.mjs";
-import { fromConda, fromGo } from "./registries.mjs";
+import { fromConda, fromDebian, fromGo } from "./registries.mjs";
 import { fromRelease } from "./release.mjs";
 
 /**
@@ -27,7 +27,8 @@ const homeOf = ({ name, version }) => join(cacheDir(), "tools", `${name}-${versi
 /** @param {Tool} tool */
 const binOf = (tool) => join(homeOf(tool), "keelson-bin");
 /** @param {Tool} tool */
-const isCached = (tool) => tool.programs.every((program) => isExecutable(join(binOf(tool), program)));
+const isCached = (tool) =>
+  existsSync(binOf(tool)) && tool.programs.every((program) => isExecutable(join(binOf(tool), program)));
 
 /** @type {Install} */
 async function buildWithGo(tool, dir, progress) {
@@ -36,12 +37,13 @@ async function buildWithGo(tool, dir, progress) {
 }
 
 /** @param {Tool} tool */
-const sourcesOf = ({ release, conda, go }) => [
+const sourcesOf = ({ release, conda, go, debian }) => [
   ...(release && process.env.KEELSON_RELEASES !== "off"
     ? [{ source: "its makers' release", install: fromRelease }]
     : []),
   ...(conda ? [{ source: "conda-forge", install: fromConda }] : []),
   ...(go ? [{ source: "its Go module", install: buildWithGo }] : []),
+  ...(debian ? [{ source: "Debian's packages", install: fromDebian }] : []),
 ];
 
 /** Removes what interrupted runs left. @param {string} home */
@@ -85,9 +87,14 @@ async function installFromAnySource(tool, progress) {
       failures.push([`  From ${source}: ${reason}`, ...output.slice(-12)].join("\n    "));
     }
   }
-  const client = tool.go ? "Go" : "micromamba";
-  const cure = `Put ${tool.programs.join(", ")} ${tool.version} on PATH, or install ${client} and run this again.`;
-  throw new Error([`Could not get ${title(tool)}.`, ...failures, cure].join("\n"));
+  throw new Error([`Could not get ${title(tool)}.`, ...failures, cureFor(tool)].join("\n"));
+}
+
+/** @param {Tool} tool */
+function cureFor({ programs, version, accepts, go, debian }) {
+  if (debian) return "It needs apt-get and dpkg-deb, with the package sources of Debian 12 or later.";
+  const install = `${go ? "Go" : "micromamba"} and run this again.`;
+  return accepts ? `Put ${programs.join(", ")} ${version} on PATH, or install ${install}` : `Install ${install}`;
 }
 
 /** @param {Tool[]} tools */
@@ -119,17 +126,26 @@ async function installAll(tools) {
   await Promise.all(installs).finally(() => clearInterval(ticker));
 }
 
+/** @type {(name: string, known: Tool[]) => Tool} */
+function toolNamed(name, known) {
+  const tool = known.find((each) => each.name === name);
+  if (!tool) throw new Error(`There is no tool "${name}". Choose from ${known.map((each) => each.name).join(", ")}.`);
+  return tool;
+}
+
+/** Where `provide` has put a tool that is never taken from PATH. @param {string} name */
+export const directoryOf = (name) => realpathSync(homeOf(toolNamed(name, TOOLS)));
+
+/** The file of one of that tool's programs. @type {(name: string, program?: string) => string} */
+export const programOf = (name, program = name) => realpathSync(join(binOf(toolNamed(name, TOOLS)), program));
+
 /**
  * Puts the named tools on this process's PATH, getting those that it lacks.
  * @param {string[]} names
  * @param {Tool[]} known
  */
 export async function provide(names, known = TOOLS) {
-  const tools = names.map((name) => {
-    const tool = known.find((each) => each.name === name);
-    if (!tool) throw new Error(`There is no tool "${name}". Choose from ${known.map((each) => each.name).join(", ")}.`);
-    return tool;
-  });
+  const tools = names.map((name) => toolNamed(name, known));
   const found = await Promise.all(tools.map(isOnPath));
   const wanted = tools.filter((_, index) => !found[index]);
   const missing = wanted.filter((tool) => !isCached(tool));
