@@ -5,7 +5,7 @@ import { basename, delimiter, join, resolve } from "node:path";
 import { isDeepStrictEqual, parseArgs } from "node:util";
 import { environmentOf, isForeign, variablesOf } from "./environment.ts";
 import { isRunning, start, stateOf, stop } from "./lifecycle.ts";
-import { type SandboxOptions, withDefaults } from "./options.ts";
+import { OLM_CHOICES, type SandboxOptions, withDefaults } from "./options.ts";
 import { quote } from "./shell.mjs";
 import { shortHash, withLock } from "./tools/lock.mjs";
 import { cacheDir, directoryOf } from "./tools/provide.mjs";
@@ -19,6 +19,7 @@ const ENTER = 'eval "$(npm run -s sandbox -- env)"';
 const USAGE = `Usage: npm run -s sandbox -- <command>
 
   up [--nodes N] [--catalog DIR]...   start an empty sandbox
+     [--olm v0|v1|both|none]          with this OLM (default v0)
      [--real [--subnets 2]]           with real nodes; with two subnets, the last is behind a router
   env                                 print the lines that point pulumi, kubectl and helm at it
   down                                stop it and remove its state
@@ -35,6 +36,7 @@ function parseOptions(args: string[]): SandboxOptions {
     options: {
       nodes: { type: "string" },
       catalog: { type: "string", multiple: true },
+      olm: { type: "string" },
       real: { type: "boolean" },
       subnets: { type: "string" },
     },
@@ -48,10 +50,15 @@ function parseOptions(args: string[]): SandboxOptions {
   if (subnets !== undefined && !["1", "2"].includes(subnets))
     throw new Error(`--subnets is "${subnets}". Give 1 or 2.`);
   if (subnets === "2" && nodes === "1") throw new Error("--subnets 2 needs at least two nodes. Raise --nodes.");
+  const olm = OLM_CHOICES.find((choice) => choice === values.olm);
+  if (olm !== values.olm) throw new Error(`--olm is "${values.olm}". Give one of ${OLM_CHOICES.join(", ")}.`);
+  if (real && (olm === "v1" || olm === "both"))
+    throw new Error("The simulator of OLM v1 needs fake nodes. Leave out --real.");
   const absent = catalog?.find((each) => !statSync(each, { throwIfNoEntry: false })?.isDirectory());
   if (absent !== undefined)
     throw new Error(`--catalog is "${absent}". Give a directory that holds a file-based catalog.`);
   return {
+    ...(olm && { olm }),
     ...(nodes && { nodes: Number(nodes) }),
     ...(real && { real }),
     ...(subnets && { subnets: Number(subnets) }),
@@ -64,7 +71,9 @@ async function ensureRunning(options: SandboxOptions): Promise<void> {
     if (isRunning(dir)) {
       const running = withDefaults(stateOf(dir)?.options ?? {});
       if (isDeepStrictEqual(running, { ...running, ...options })) return;
-      throw new Error(`The sandbox in ${dir} is running with other nodes or catalogs. Run "npm stop" first.`);
+      throw new Error(
+        `The sandbox in ${dir} is running with other nodes or catalogs, or another OLM. Run "npm stop" first.`,
+      );
     }
     if (await stop(dir)) console.error("The last sandbox is no longer running, so this one starts empty.");
     console.error(`Starting the sandbox in ${dir}`);

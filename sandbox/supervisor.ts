@@ -7,7 +7,7 @@ import { dnsDeployment, node, nodeRole, storageClass } from "./cluster/objects.t
 import type { Reply, Request } from "./lifecycle.ts";
 import { installDns } from "./nodes/dns.ts";
 import { Machines } from "./nodes/machines.ts";
-import { withDefaults } from "./options.ts";
+import { EGRESS_SOCKET, installsOlm, simulatesOlmV1, withDefaults } from "./options.ts";
 import { runTigera } from "./stand-ins/tigera.ts";
 import { until } from "./until.ts";
 
@@ -67,15 +67,18 @@ async function untilSettled(api: Api): Promise<void> {
 }
 
 async function start(): Promise<Api> {
-  // The simulator loads while the API server starts.
-  const [api, olm] = await Promise.all([
+  // The simulators load while the API server starts.
+  const [api, olm, olmV1] = await Promise.all([
     plane.start(machines && ((port) => machines.startRouter(port))),
     settings.olm ? import("./olm/index.ts") : undefined,
+    installsOlm(settings, "v1") || simulatesOlmV1(settings) ? import("./olm-v1/index.ts") : undefined,
   ]);
   await until("the system namespaces", () => api.get("/api/v1/namespaces/kube-system"));
   // The garbage collector looks for new kinds only twice a minute, so OLM's must be there before it starts.
   await Promise.all([
-    olm?.installOlm(api, { crdDir: settings.olmCrds, layout: settings.simulator?.layout }),
+    installsOlm(settings, "v0") &&
+      olm?.installOlm(api, { crdDir: settings.olmCrds, layout: settings.simulator?.layout }),
+    installsOlm(settings, "v1") && olmV1?.installOlmV1(api, settings.olmV1Crds),
     createNodes(api),
   ]);
   if (settings.apiOnly) return api;
@@ -90,8 +93,12 @@ async function start(): Promise<Api> {
     if (!settings.network) runPodNetwork(api);
     runTigera(api);
   }
-  await olm?.runOlm(api, { catalogDirs: settings.catalogs, ...settings.simulator });
+  const catalogDirs = settings.catalogs;
+  await olmV1?.runOlmV1(api, { catalogDirs, socketPath: EGRESS_SOCKET, alone: settings.olm === "v1" });
+  if (installsOlm(settings, "v0")) await olm?.runOlm(api, { catalogDirs, ...settings.simulator });
+  else if (!machines) void olm?.awaitOlm(api, { catalogDirs, ...settings.simulator });
   await untilSettled(api);
+  if (installsOlm(settings, "v1")) await olmV1?.untilServing(api);
   return api;
 }
 

@@ -1,6 +1,6 @@
 // The command line of each control-plane part. Paths are relative to the sandbox's directory.
 import { ROUTER } from "../nodes/layout.ts";
-import { isIpv6, type Settings } from "../options.ts";
+import { isIpv6, type Settings, simulatesOlmV1 } from "../options.ts";
 
 /** A Unix socket in the sandbox's directory: etcd checks no credentials, so it gets no port. */
 const ETCD_SOCKET = "unix://etcd.sock:0";
@@ -85,6 +85,7 @@ export const apiServerFlags = (settings: Settings, port: number): string[] => [
   "--max-requests-inflight=0",
   "--max-mutating-requests-inflight=0",
   "--profiling=false",
+  ...(simulatesOlmV1(settings) ? ["--egress-selector-config-file=egress.json"] : []),
   ...(settings.audit ? ["--audit-policy-file=audit-policy.json", "--audit-log-path=audit.log"] : []),
 ];
 

@@ -5,7 +5,7 @@ import { closeSync, openSync, readdirSync, readFileSync, writeFileSync } from "n
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { type Api, connect } from "../api.ts";
-import { CONTEXT, filesOf, type Settings } from "../options.ts";
+import { CONTEXT, EGRESS_SOCKET, filesOf, type Settings } from "../options.ts";
 import { until } from "../until.ts";
 import { apiServerFlags, controllerManagerFlags, etcdFlags, kwokFlags, schedulerFlags } from "./commands.ts";
 import { KWOK_CONFIG } from "./stages.ts";
@@ -21,6 +21,13 @@ const AUDIT_POLICY = {
   kind: "Policy",
   omitStages: ["RequestReceived"],
   rules: [{ level: "None", users: [SYSTEM_USER, "system:apiserver"] }, { level: "Metadata" }],
+};
+const EGRESS = {
+  apiVersion: "apiserver.k8s.io/v1beta1",
+  kind: "EgressSelectorConfiguration",
+  egressSelections: [
+    { name: "cluster", connection: { proxyProtocol: "HTTPConnect", transport: { uds: { udsName: EGRESS_SOCKET } } } },
+  ],
 };
 
 /** Picks below the range of outgoing connections, so that none takes the port while the API server restarts. */
@@ -73,6 +80,7 @@ export class ControlPlane {
     this.#write("service-accounts.key", privateKey.export({ type: "sec1", format: "pem" }));
     this.#write("tokens.csv", `${admin},admin,1,system:masters\n${system},${SYSTEM_USER},2,system:masters\n`);
     this.#write("audit-policy.json", JSON.stringify(AUDIT_POLICY));
+    this.#write("egress.json", JSON.stringify(EGRESS));
     this.#write("kwok.yaml", KWOK_CONFIG);
     this.#port = await freePort();
     this.#enter = (await isolate?.(this.#port)) ?? [];

@@ -34,7 +34,7 @@ async function installedLayout(api: Api): Promise<Layout> {
   throw new Error("OLM's namespaces are missing: call installOlm before runOlm.");
 }
 
-function followEdits(dirs: string[], reload: () => void): () => void {
+export function followEdits(dirs: string[], reload: () => void): () => void {
   let timer: NodeJS.Timeout | undefined;
   const attempt = () => {
     try {

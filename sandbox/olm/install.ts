@@ -64,7 +64,7 @@ const MINIMAL_CRDS = [
 ];
 
 /** Descriptions are most of these files, and would only slow the API server down. */
-function readCrds(dir: string): KubeObject[] {
+export function readCrds(dir: string): KubeObject[] {
   const withoutProse = (key: unknown, value: unknown) =>
     key === "description" && typeof value === "string" ? undefined : value;
   return readdirSync(dir)
@@ -72,14 +72,15 @@ function readCrds(dir: string): KubeObject[] {
     .map((file) => parse(readFileSync(join(dir, file), "utf8"), withoutProse));
 }
 
+export async function establish(api: Api, crd: KubeObject): Promise<void> {
+  const { name } = (await apply(api, "customresourcedefinitions", crd)).metadata;
+  const path = `/apis/${crd.apiVersion}/customresourcedefinitions/${name}`;
+  await until(`the CRD ${name}`, async () => holds(await api.get(path), "Established"));
+}
+
 export async function installOlm(api: Api, { crdDir, layout = "openshift" }: InstallOptions = {}): Promise<void> {
   const { catalog, catalogNamespace, operatorNamespace } = layoutNamed(layout);
-  const establish = async (crd: KubeObject) => {
-    const { name } = (await apply(api, "customresourcedefinitions", crd)).metadata;
-    const path = `/apis/${crd.apiVersion}/customresourcedefinitions/${name}`;
-    await until(`the CRD ${name}`, async () => holds(await api.get(path), "Established"));
-  };
-  await Promise.all((crdDir ? readCrds(crdDir) : MINIMAL_CRDS).map(establish));
+  await Promise.all((crdDir ? readCrds(crdDir) : MINIMAL_CRDS).map((crd) => establish(api, crd)));
   for (const name of [catalogNamespace, operatorNamespace])
     await apply(api, "namespaces", { apiVersion: "v1", kind: "Namespace", metadata: { name } });
   await Promise.all([

@@ -91,9 +91,12 @@ export type Sandbox = Awaited<ReturnType<typeof startSandbox>>;
 /** Starts a sandbox that ends with `stop()`, or else with this process. */
 export async function startSandbox(options: SandboxOptions = {}) {
   const dir = mkdtempSync(join(tmpdir(), "keelson-test-"));
-  const realCrds = join(SHARED, "olm/crds");
+  const [olmCrds, olmV1Crds] = ["olm/crds", "olm-v1/crds"]
+    .map((path) => join(SHARED, path))
+    .map((path) => (existsSync(path) ? path : undefined));
   const supervisor = await start(dir, {
-    olmCrds: existsSync(realCrds) ? realCrds : undefined,
+    olmCrds,
+    olmV1Crds,
     ...options,
     catalogs: options.catalogs?.map((catalog) => resolve(ROOT, catalog)),
   });
