@@ -1,8 +1,11 @@
 import { resolve } from "node:path";
 import { KeelsonError } from "../components/base/errors.ts";
+import { connect } from "../components/kube/client.ts";
+import { type Identified, identify, wrongCluster } from "../components/kube/identity.ts";
+import { Snapshot } from "../components/kube/snapshot.ts";
 import { isInline } from "../components/kube/kubeconfig.ts";
 import type { Connection } from "../components/kube/types.ts";
-import { type Flags, UsageError } from "./command.ts";
+import { type Flags, oneStack, UsageError } from "./command.ts";
 import { PROJECT_OPTION, stackFileOf } from "./project.ts";
 import { openStackFile } from "./stack-file.ts";
 
@@ -45,10 +48,17 @@ export function chooseCluster(flags: Flags<typeof CLUSTER_OPTIONS>, operands: st
   // An unset shell variable must not send the command to whichever cluster is current.
   if ([flags.stack, flags.kubeconfig, flags.context, ...operands].includes(""))
     throw new UsageError("An argument is empty.");
-  const [stack, ...others] = [flags.stack ?? [], operands].flat();
-  if (others.length > 0) throw new UsageError("Name one stack at most.");
+  const stack = oneStack(flags.stack, operands);
   if (stack === undefined)
     return { connection: { kubeconfig: flags.kubeconfig, context: flags.context }, stackFile: undefined };
   const stackFile = stackFileOf(stack, flags.project);
   return { connection: connectionIn(stackFile, flags), stackFile };
+}
+
+/** Connects, and refuses any cluster but the one with `clusterId`, if that is given. */
+export async function openCluster(connection: Connection, clusterId?: string): Promise<Identified & { read: Snapshot }> {
+  const cluster = await identify(connection);
+  const problem = wrongCluster(cluster, undefined, clusterId);
+  if (problem) throw new KeelsonError(problem);
+  return { ...cluster, read: new Snapshot(await connect(connection)) };
 }

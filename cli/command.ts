@@ -5,7 +5,14 @@ export const EXIT = { ok: 0, failure: 1, usage: 2 } as const;
 /** A command line that makes no sense. */
 export class UsageError extends Error {}
 
-type Options = Record<string, ParseArgsOptionsConfig[string] & { help: string; placeholder?: string }>;
+interface Described {
+  help: string;
+  placeholder?: string;
+  /** It also takes the words that follow its value, up to the next option. */
+  variadic?: boolean;
+}
+
+type Options = Record<string, ParseArgsOptionsConfig[string] & Described>;
 
 export type Flags<Declared extends Options> = ReturnType<typeof parseArgs<{ options: Declared }>>["values"];
 
@@ -24,6 +31,14 @@ export function defineCommand<const Declared extends Options>(command: Command<D
 }
 
 export const JSON_OPTION = { json: { type: "boolean", help: "Print JSON." } } as const;
+
+/** The stack that `--stack` or the operand names. An unset shell variable must not stand for the current one. */
+export function oneStack(option: string | undefined, operands: string[]): string | undefined {
+  const [stack, ...others] = [option ?? [], operands].flat();
+  if (others.length > 0) throw new UsageError("Name one stack at most.");
+  if (stack === "") throw new UsageError("The stack's name is empty.");
+  return stack;
+}
 
 export function print(text: string): void {
   process.stdout.write(text.endsWith("\n") ? text : `${text}\n`);

@@ -8,6 +8,7 @@ import { type Command, EXIT, print, printJson, table, UsageError } from "./comma
 /** Every command. Each is loaded only when it runs: `check` must not wait for the Kubernetes client. */
 export const COMMANDS: Record<string, { summary: string; load: () => Promise<{ command: Command }> }> = {
   check: { summary: "Validate stack files, offline", load: () => import("./check/command.ts") },
+  graph: { summary: "Show the order of the add-ons", load: () => import("./graph.ts") },
   "import ansible": {
     summary: "Print a stack file for the playbooks' variables",
     load: () => import("./import/ansible/command.ts"),
@@ -16,11 +17,13 @@ export const COMMANDS: Record<string, { summary: string; load: () => Promise<{ c
     summary: "Print a stack file for what runs on a cluster",
     load: () => import("./import/cluster/command.ts"),
   },
+  outdated: { summary: "Show newer versions of charts and operators", load: () => import("./outdated.ts") },
   report: { summary: "Say what a preview deletes, restarts and upgrades", load: () => import("./report/command.ts") },
   status: {
     summary: "Show each add-on's health, version and waiting upgrade",
     load: () => import("./status/command.ts"),
   },
+  up: { summary: "Report, ask, and run pulumi up with one line an add-on", load: () => import("./up/command.ts") },
 };
 
 const HELP_OPTION = { help: { type: "boolean", short: "h", help: "Show this text." } } as const;
@@ -54,10 +57,22 @@ function version(): string {
   return JSON.parse(readFileSync(findPackageJSON(import.meta.url) ?? "", "utf8")).version;
 }
 
+/** Turns `--only a b` into `--only a --only=b`. */
+function spelledOut(args: string[], options: Command["options"]): string[] {
+  const spelled = [...args];
+  let open: string | undefined;
+  for (const token of parseArgs({ args, options, strict: false, tokens: true }).tokens) {
+    if (token.kind !== "positional")
+      open = token.kind === "option" && options[token.name]?.variadic ? token.name : undefined;
+    else if (open) spelled[token.index] = `--${open}=${token.value}`;
+  }
+  return spelled;
+}
+
 function parse(args: string[], command: Command): ReturnType<typeof parseArgs> {
   const options = { ...command.options, ...HELP_OPTION };
   try {
-    return parseArgs({ args, options, allowPositionals: command.operands !== undefined });
+    return parseArgs({ args: spelledOut(args, options), options, allowPositionals: command.operands !== undefined });
   } catch (error) {
     const [, unknown] = /^Unknown option '([^']*)'/.exec(messageOf(error)) ?? [];
     const flags = Object.keys(options).map((flag) => `--${flag}`);

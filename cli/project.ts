@@ -4,6 +4,7 @@ import { isMap, type Values } from "../components/base/values.ts";
 import { type Sourced, unsourced } from "../components/config/faults.ts";
 import { readText } from "../components/config/files.ts";
 import { pulumiDocument } from "../components/stack/stray-keys.ts";
+import { UsageError } from "./command.ts";
 
 export const PROJECT_OPTION = {
   project: {
@@ -64,6 +65,17 @@ export function stackFileOf(stack: string, statedProject: string | undefined): s
   const project = findProject(statedProject, ".");
   const found = stackFilesOf(project).find((file) => file.replace(/\.\w+$/, "").endsWith(prefix));
   return found ?? (existsSync(stack) ? stack : shown(join(stackDirectory(project), `${prefix}.yaml`)));
+}
+
+/** The file of the stack that was named, or else of the project's only one. */
+export function soleStackFile(stack: string | undefined, statedProject: string | undefined): string {
+  if (stack !== undefined) return stackFileOf(stack, statedProject);
+  const project = findProject(statedProject, ".");
+  const [file, ...others] = stackFilesOf(project);
+  if (file === undefined)
+    throw new UsageError(`There is no Pulumi.<stack>.yaml in ${project.directory}. Name a stack file.`);
+  if (others.length > 0) throw new UsageError(`Name a stack. This project has ${[file, ...others].join(", ")}.`);
+  return file;
 }
 
 /** The values that Pulumi.yaml gives to keys which a stack leaves out. */

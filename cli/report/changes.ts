@@ -28,6 +28,8 @@ export function addonOf(parent: string): Pick<Change, "addon" | "wording"> {
   return { addon: kind && PREFIX + pathOf({ section: kind.section, name }).join("."), wording: kind?.report };
 }
 
+export const isNew = ({ op }: Step): boolean => op === "create" || op === "import";
+
 export function changesOf(steps: Step[]): Change[] {
   const refreshed = new Map(steps.filter(({ op }) => op === "refresh").map(({ urn, oldState }) => [urn, oldState]));
   return steps.flatMap((step) => {
@@ -55,7 +57,7 @@ function objectTitle(object: unknown): string {
   return ref && `${textAt(object, "kind")} ${ref}`;
 }
 
-export function titleOf({ type, name, state }: Change): string {
+export function titleOf({ type, name, state }: Pick<Change, "type" | "name" | "state">): string {
   if (type === RELEASE) return `Helm release ${textAt(state.inputs, "namespace")}/${textAt(state.inputs, "name")}`;
   return (type.startsWith("kubernetes:") && objectTitle(state.inputs)) || `${type.split(":").at(-1)} ${name}`;
 }

@@ -1,5 +1,6 @@
 import { fstatSync } from "node:fs";
 import { defineCommand, EXIT, JSON_OPTION, print, printJson, UsageError } from "../command.ts";
+import { RUN_OPTIONS } from "../pulumi.ts";
 import { MIN_LENGTH, toMarkdown } from "./markdown.ts";
 import { buildReport } from "./report.ts";
 import { toTerminal } from "./sections.ts";
@@ -34,14 +35,7 @@ export const command = defineCommand({
 It runs a preview, or reads the output of \`pulumi preview --json\` from FILE or a pipe.
 Exit codes: 0 the preview succeeded, 1 it failed or was refused, 3 changes with --expect-no-changes.`,
   options: {
-    stack: {
-      type: "string",
-      short: "s",
-      placeholder: "NAME",
-      help: "The stack to preview. Default: the selected one.",
-    },
-    project: { type: "string", short: "C", placeholder: "DIR", help: "Where to run Pulumi." },
-    refresh: { type: "boolean", help: "Also look for hand edits to objects." },
+    ...RUN_OPTIONS,
     "expect-no-changes": { type: "boolean", help: "Exit with 3 if there are changes or drift." },
     format: { type: "string", placeholder: "FORM", help: "markdown or terminal. Default: terminal on a terminal." },
     "max-length": {

@@ -5,9 +5,12 @@ import { type Diagnostic, parseUrn } from "./preview.ts";
 import { entry, type Placed, type Section, TAGS } from "./sections.ts";
 
 const FINDING = new RegExp(`^\\[(${Object.keys(TAGS).join("|")})\\] ([^\\n]+?): (.*)$`, "s");
+/** Pulumi may wrap what a task threw. */
+const TASK_ERROR = /^(?:\d+ errors? occurred:\s+\* )?(keelson:\S+): (.+)$/s;
 
 /** Lines that only say that there was an error, or where a plugin was found. */
-const NO_NEWS = /^(preview failed|Keelson refused .*, and changed nothing\.|using pulumi-\S+ from \$PATH .*)$/;
+const NO_NEWS =
+  /^((preview|update) (failed|canceled)|Keelson refused .*, and changed nothing\.|an unhandled error occurred: Program exited with .*|using pulumi-\S+ from \$PATH .*)$/;
 
 /** A backend's address may hold its password, and a comment is not masked as a job's log is. */
 function withoutPasswords(message: string): string {
@@ -57,12 +60,17 @@ function entriesOf({ severity, urn, message: raw }: Diagnostic): Placed[] {
   });
   if (findings.length > 0) return findings;
   if (NO_NEWS.test(message) || message === "" || !/^(error|warning)$/.test(severity)) return [];
+  const [, key, text] = TASK_ERROR.exec(message) ?? [];
+  if (text && severity === "error") return [split("errors", key, text)];
   const { type, name } = parseUrn(urn ?? "");
   const subject = type === "" || type === "pulumi:pulumi:Stack" ? "" : `${type.split(":").at(-1)} ${name}: `;
   if (severity === "warning") return [split("warnings", undefined, subject + message)];
   // Version 0.1 printed this refusal without a tag.
   return [split(message.includes("Wrong cluster: ") ? "refusals" : "errors", undefined, subject + message)];
 }
+
+/** What the program or a plugin wrote to its standard error, which is where a crash shows. */
+export const isStderr = ({ severity }: Diagnostic): boolean => severity === "info#err";
 
 export function readDiagnostics(diagnostics: Diagnostic[]): Placed[] {
   return diagnostics.flatMap(entriesOf);

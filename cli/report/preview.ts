@@ -5,6 +5,8 @@ import { KeelsonError, messageOf } from "../../components/base/errors.ts";
 const map = z.record(z.string(), z.unknown());
 
 const stateSchema = z.object({
+  urn: z.string().optional(),
+  dependencies: z.array(z.string()).default([]),
   custom: z.boolean().default(false),
   parent: z.string().default(""),
   inputs: map.default({}),
@@ -23,7 +25,7 @@ const stepSchema = z.object({
   detailedDiff: map.nullish(),
 });
 
-const diagnosticSchema = z.object({
+export const diagnosticSchema = z.object({
   urn: z.string().optional(),
   message: z.string().default(""),
   severity: z.string().default("info"),
@@ -44,6 +46,8 @@ export interface Preview {
   diagnostics: Diagnostic[];
   /** Pulumi got as far as its summary. */
   finished: boolean;
+  /** What Pulumi said as it failed, where this command ran it. */
+  failure?: string | undefined;
 }
 
 export function parseUrn(urn: string): { stack: string; types: string[]; type: string; name: string } {
@@ -58,7 +62,7 @@ export function failedPreview(message: string): Preview {
 }
 
 /** Pulumi prints its own errors as text, which `2>&1` puts around the JSON or in its place. */
-export function errorsIn(text: string): Diagnostic[] {
+function errorsIn(text: string): Diagnostic[] {
   const start = text.search(/^error: /m);
   return start < 0 ? [] : [{ severity: "error", message: text.slice(start) }];
 }

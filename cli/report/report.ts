@@ -1,6 +1,6 @@
 import { counted } from "../../components/base/words.ts";
 import { changesOf } from "./changes.ts";
-import { readDiagnostics } from "./diagnostics.ts";
+import { isStderr, readDiagnostics } from "./diagnostics.ts";
 import { type Preview, parseUrn } from "./preview.ts";
 import { type Entry, entry, type Placed, type Report, SECTIONS, type Section } from "./sections.ts";
 import { describeChanges } from "./steps.ts";
@@ -25,10 +25,11 @@ function counts(nouns: Record<string, number>): string {
 }
 
 function summaryOf(sections: Sections): string {
-  const { deletions, repairs, adoptions, restarts, drift, operators, releases, objects, kept } = sections;
+  const { deletions, repairs, adoptions, restarts, drift, operators, releases, crds, objects, kept } = sections;
   const changed = counts({
     operator: operators.length,
     release: new Set(releases.map(({ addon }) => addon)).size,
+    CRD: crds.reduce((sum, { details }) => sum + (details.length || 1), 0),
     object: objects.length,
   });
   const risks = counts({
@@ -60,11 +61,20 @@ function judge(sections: Sections, changes: number): Pick<Report, "verdict" | "s
   return { verdict: "changes", summary: summaryOf(sections) + warned };
 }
 
-export function buildReport({ steps, diagnostics, finished }: Preview, statedStack?: string): Report {
-  const findings = readDiagnostics(diagnostics);
+/** For a failure that no error explains: whatever else Pulumi and the program said. */
+function lastWords({ diagnostics, failure }: Preview): Placed[] {
+  const message = [failure ?? [], diagnostics.filter(isStderr).map(({ message }) => message)].flat().join("\n");
+  const said = readDiagnostics([{ severity: "error", message }]);
+  return said.length > 0 ? said : [entry("errors", undefined, "Pulumi stopped without saying why.")];
+}
+
+/** `without` holds the keys of add-ons whose findings are left out. */
+export function buildReport(preview: Preview, statedStack?: string, without = new Set<string>()): Report {
+  const { steps, diagnostics, finished } = preview;
+  const findings = readDiagnostics(diagnostics).filter(({ addon = "" }) => !without.has(addon));
   const explained = findings.some(({ section }) => section === "refusals" || section === "errors");
   const failed = !finished || diagnostics.some(({ severity }) => severity === "error");
-  const unexplained = failed && !explained ? [entry("errors", undefined, "Pulumi stopped without saying why.")] : [];
+  const unexplained = failed && !explained ? lastWords(preview) : [];
   const changes = changesOf(steps);
   const sections = bySection([...findings, ...unexplained, ...describeChanges(changes, findings)]);
   const urn = [...steps, ...diagnostics].find((each) => each.urn)?.urn;

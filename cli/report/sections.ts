@@ -77,16 +77,17 @@ export function printable(text: string): string {
 const RED: Section[] = ["refusals", "errors", "deletions"];
 const YELLOW: Section[] = ["repairs", "adoptions", "restarts", "warnings", "drift"];
 
+export function linesOf({ addon, text, details }: Entry, indent: string): string[] {
+  return [addon === undefined ? text : `${addon}: ${text}`, ...details.map((line) => indent + line)].map(printable);
+}
+
 /** Colours are left out where standard output is no terminal, or NO_COLOR is set. */
 export function toTerminal(report: Report): string {
   const verdict = styleText("bold", printable(`${report.stack ? `${report.stack}: ` : ""}${report.summary}`));
   const sections = sectionsOf(report).map(({ section, title, entries }) => {
     const colour = RED.includes(section) ? "red" : YELLOW.includes(section) ? "yellow" : "bold";
-    const lines = entries.flatMap(({ addon, text, details }) => [
-      `  ${addon === undefined ? "" : `${addon}: `}${text}`,
-      ...details.map((detail) => `      ${detail}`),
-    ]);
-    return [styleText(colour, title), ...lines.map(printable)].join("\n");
+    const lines = entries.flatMap((each) => linesOf(each, "    ")).map((line) => `  ${line}`);
+    return [styleText(colour, title), ...lines].join("\n");
   });
   return [verdict, ...sections].join("\n\n");
 }

@@ -1,12 +1,11 @@
 // Where a preview comes from: a file, standard input, or a run of Pulumi.
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
-import { buffer, text } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
 import { KeelsonError, messageOf } from "../../components/base/errors.ts";
 import { missingPath } from "../../components/config/files.ts";
-import { errorsIn, failedPreview, type Preview, parsePreview } from "./preview.ts";
+import { type Run, runPulumi } from "../pulumi.ts";
+import { failedPreview, type Preview, parsePreview } from "./preview.ts";
 
 export const STDIN = "-";
 
@@ -25,37 +24,13 @@ export async function readPreview(file: string): Promise<Preview> {
   return parsePreview(new TextDecoder(encoding).decode(bytes), file === STDIN ? "Standard input" : file);
 }
 
-interface Run {
-  stack?: string | undefined;
-  project?: string | undefined;
-  refresh?: boolean | undefined;
-}
-
-export async function runPreview({ stack, project, refresh }: Run): Promise<Preview> {
-  if (project !== undefined && !existsSync(project)) throw new KeelsonError(missingPath(project, "."));
-  const flags = [...(stack === undefined ? [] : [`--stack=${stack}`]), ...(refresh ? ["--refresh"] : [])];
-  const pulumi = spawn("pulumi", ["preview", "--json", "--non-interactive", "--color=never", ...flags], {
-    cwd: project,
-    env: { ...process.env, PULUMI_ENABLE_STREAMING_JSON_PREVIEW: "false", KEELSON_FINDINGS: "data" },
-    stdio: ["ignore", "pipe", "pipe"],
-  });
-  const stop = (): boolean => pulumi.kill("SIGINT");
-  process.once("SIGTERM", stop);
-  try {
-    const [stdout, stderr, [code, signal]] = await Promise.all([
-      text(pulumi.stdout),
-      text(pulumi.stderr),
-      once(pulumi, "close"),
-    ]);
-    const ending = stderr.trim() || `Pulumi ended with ${signal ?? `exit code ${code}`}.`;
-    if (!/^\{/m.test(stdout)) return failedPreview(ending);
-    const preview = parsePreview(stdout, "Pulumi's output");
-    if (code === 0) return preview;
-    return { ...preview, diagnostics: [...preview.diagnostics, ...errorsIn(stderr)], finished: false };
-  } catch (error) {
-    const missing = (error as NodeJS.ErrnoException).code === "ENOENT";
-    return failedPreview(missing ? "There is no pulumi on PATH. Install the Pulumi CLI." : messageOf(error));
-  } finally {
-    process.off("SIGTERM", stop);
-  }
+export async function runPreview(run: Run, flags: string[] = []): Promise<Preview> {
+  const lines: string[] = [];
+  const env = { PULUMI_ENABLE_STREAMING_JSON_PREVIEW: "false", KEELSON_FINDINGS: "data" };
+  const { failure, interrupted } = await runPulumi(["preview", ...flags], run, env, (line) => lines.push(line));
+  if (interrupted) return failedPreview("The preview was interrupted.");
+  const stdout = lines.join("\n");
+  if (failure && !/^\}/m.test(stdout)) return failedPreview(`${failure}\n${stdout}`);
+  const preview = parsePreview(stdout, "Pulumi's output");
+  return failure ? { ...preview, finished: false, failure } : preview;
 }

@@ -6,7 +6,7 @@ import { tagOf } from "../../components/base/findings.ts";
 import { isMap } from "../../components/base/values.ts";
 import { some } from "../../components/base/words.ts";
 import { KINDS } from "../../components/stack/kinds.ts";
-import { type Change, RELEASE, taskOf, textAt, titleOf } from "./changes.ts";
+import { type Change, isNew, RELEASE, taskOf, textAt, titleOf } from "./changes.ts";
 import { entry, isCovered, type Placed, TAGS } from "./sections.ts";
 
 const FIELDS_SHOWN = 8;
@@ -110,13 +110,20 @@ function describeNewcomer(change: Change): Placed[] {
 
 function describeChange(change: Change, all: Change[], findings: Placed[]): Placed[] {
   const { addon, op, type } = change;
-  const [title, task] = [titleOf(change), taskOf(change)];
+  const task = taskOf(change);
   const own = findings.filter((each) => each.addon === addon);
   const isOperator = type.endsWith(`:${change.wording?.operatorObject}`);
   if (op === "delete" && (isOperator || own.some(({ wholeAddon }) => wholeAddon))) return [];
   if (type.startsWith("pulumi:providers:")) return [];
   if (task) return describeTask(change, task, all, findings);
   if (op === "delete") return describeRemoval(change, findings);
+  if (isOperator && isNew(change) && !wasRemovedByHand(change) && own.some(({ operator }) => operator)) return [];
+  return describeWrite(change, findings).filter(({ section }) => !isCovered(findings, titleOf(change), section));
+}
+
+function describeWrite(change: Change, findings: Placed[]): Placed[] {
+  const { addon, op, type } = change;
+  const title = titleOf(change);
   if (wasRemovedByHand(change)) {
     return [entry("repairs", addon, `${title} was removed outside Keelson, and is created again.`)];
   }
@@ -126,11 +133,10 @@ function describeChange(change: Change, all: Change[], findings: Placed[]): Plac
       entry("deletions", addon, `${title} is deleted and created again, since ${fields} cannot change in place.`),
     ];
   }
-  if (type === RELEASE) return isCovered(findings, title, "releases") ? [] : [describeRelease(change)];
+  if (type === RELEASE) return [describeRelease(change)];
   if (op === "update") return describeUpdate(change);
-  if (op !== "create" && op !== "import") return [entry("objects", addon, `${title}: Pulumi's step is "${op}".`)];
-  const installs = isOperator && own.some(({ operator }) => operator);
-  return installs || isCovered(findings, title, "adoptions") ? [] : describeNewcomer(change);
+  if (!isNew(change)) return [entry("objects", addon, `${title}: Pulumi's step is "${op}".`)];
+  return isCovered(findings, title, "adoptions") ? [] : describeNewcomer(change);
 }
 
 /** Pulumi's steps come in the order in which they happened to be ready, which would reshuffle a comment. */

@@ -1,10 +1,6 @@
-import { KeelsonError } from "../../components/base/errors.ts";
-import { connect } from "../../components/kube/client.ts";
-import { identify, wrongCluster } from "../../components/kube/identity.ts";
-import { Snapshot } from "../../components/kube/snapshot.ts";
 import { kindOf } from "../../components/stack/kinds.ts";
 import type { Addon } from "../../components/stack/schema.ts";
-import { CLUSTER_OPTIONS, chooseCluster } from "../cluster.ts";
+import { CLUSTER_OPTIONS, chooseCluster, openCluster } from "../cluster.ts";
 import { defineCommand, EXIT, JSON_OPTION, oneLine, print, printJson, table } from "../command.ts";
 import { survey } from "../running.ts";
 import { readStackFile } from "../stack-file.ts";
@@ -12,7 +8,10 @@ import { clusterRows, type Row, stackRows } from "./rows.ts";
 
 const HEADER = ["ADD-ON", "SECTION", "NAMESPACE", "HEALTH", "VERSION", "WAITING UPGRADE", "DETAIL"];
 
-function cellsOf({ name, section, namespace, state, version, waitingUpgrade, message, inStack }: Row): string[] {
+function cellsOf(row: Row): string[] {
+  const { name, section, namespace, state, version, upgradeChecked, message, inStack } = row;
+  // A dash is for what has no version, and so no upgrade.
+  const waitingUpgrade = row.waitingUpgrade ?? (version && (upgradeChecked ? "none" : "not checked"));
   const detail = [inStack === false && "not in this stack", state !== "ready" && message].filter(Boolean).join("; ");
   return [
     ...[name, section, namespace, state, version, waitingUpgrade].map((cell) => oneLine(cell || "-")),
@@ -28,10 +27,7 @@ With a stack it also shows what the stack asks for and the cluster lacks. The ex
   async run(flags, operands) {
     const { connection, stackFile } = chooseCluster(flags, operands);
     const stack = stackFile === undefined ? undefined : readStackFile(stackFile, flags.project).stack;
-    const cluster = await identify(connection);
-    const problem = wrongCluster(cluster, undefined, stack?.clusterId);
-    if (problem) throw new KeelsonError(problem);
-    const read = new Snapshot(await connect(connection));
+    const { read, ...cluster } = await openCluster(connection, stack?.clusterId);
     const healthOf = async (addon: Addon) => [addon.name, await kindOf(addon).health?.(addon.spec, read)] as const;
     const [surveyed, healths] = await Promise.all([survey(read), Promise.all((stack?.addons ?? []).map(healthOf))]);
     const rows = stack ? stackRows(stack.addons, surveyed, new Map(healths)) : clusterRows(surveyed);
@@ -39,6 +35,8 @@ With a stack it also shows what the stack asks for and the cluster lacks. The ex
     if (flags.json) printJson({ ok, clusterId: cluster.id, addons: rows });
     else
       print(rows.length > 0 ? table([HEADER, ...rows.map(cellsOf)]).join("\n") : `No add-ons run on ${cluster.title}.`);
+    if (!flags.json && rows.some(({ version, upgradeChecked }) => version && !upgradeChecked))
+      console.error("`keelson outdated` asks the charts' repositories for newer versions.");
     return ok ? EXIT.ok : EXIT.failure;
   },
 });

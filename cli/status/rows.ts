@@ -9,6 +9,8 @@ export interface Row extends Health {
   namespace?: string | undefined;
   version?: string | undefined;
   waitingUpgrade?: string | undefined;
+  /** Whether the cluster can tell of a waiting upgrade. For a chart it cannot. */
+  upgradeChecked?: boolean;
   /** Unset when no stack was named. */
   inStack?: boolean;
 }
@@ -16,7 +18,7 @@ export interface Row extends Health {
 function rowOf(found: Surveyed): Row {
   const { name, section, version, waitingUpgrade, health } = found;
   const state = health.ready ? "ready" : "not ready";
-  return { name, section, namespace: namespaceOf(found), state, version, waitingUpgrade, message: health.message };
+  return { name, section, namespace: namespaceOf(found), state, version, waitingUpgrade, upgradeChecked: "waitingUpgrade" in found, message: health.message };
 }
 
 function isSame(addon: Addon, found: Surveyed): boolean {

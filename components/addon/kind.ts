@@ -17,6 +17,7 @@ export interface Surveyed {
   config: Values;
   health: { ready: boolean; message: string };
   version?: string | undefined;
+  /** A survey that did not look for one leaves the key out. */
   waitingUpgrade?: string | undefined;
   /** The Helm release behind it, so that no release is listed twice. */
   release?: { namespace: string; name: string } | undefined;

@@ -6,18 +6,15 @@ import { mergeValues, type Values } from "../../../components/base/values.ts";
 import { suggest } from "../../../components/config/suggest.ts";
 import { type ReleaseRef, readRelease, readWritten } from "../../../components/helm/records.ts";
 import { pathHashesIn } from "../../../components/helm/rules/secrets.ts";
-import { connect } from "../../../components/kube/client.ts";
-import { identify } from "../../../components/kube/identity.ts";
 import { NAMESPACE } from "../../../components/kube/kinds.ts";
 import { isInline, resolveContext } from "../../../components/kube/kubeconfig.ts";
-import { Snapshot } from "../../../components/kube/snapshot.ts";
 import type { Connection, Reader } from "../../../components/kube/types.ts";
-import { CLUSTER_OPTIONS, chooseCluster } from "../../cluster.ts";
+import { CLUSTER_OPTIONS, chooseCluster, openCluster } from "../../cluster.ts";
 import { defineCommand, EXIT, JSON_OPTION, UsageError } from "../../command.ts";
 import { distinct, survey } from "../../running.ts";
 import { printImported } from "../output.ts";
-import { knownRepositories, statedSources } from "./charts.ts";
-import { importSurveyed, sourceNames } from "./convert.ts";
+import { knownRepositories } from "../../../components/helm/repositories/settings.ts";
+import { importSurveyed, sourceNames, statedSources } from "./convert.ts";
 
 async function secretsOf(read: Reader, ref: ReleaseRef): Promise<Surveyed["secrets"]> {
   const [live, written] = await Promise.all([readRelease(read, ref), readWritten(read, ref)]);
@@ -66,8 +63,7 @@ Taking the cluster over with that file changes nothing.`,
   async run(flags, operands) {
     const stated = statedSources(flags.chart);
     const { connection } = chooseCluster(flags, operands);
-    await identify(connection);
-    const read = new Snapshot(await connect(connection));
+    const { read } = await openCluster(connection);
     const surveyed = await withGivenSecrets(read, await survey(read));
     const names = distinct(surveyed).flatMap(sourceNames);
     const stray = [...stated.keys()].find((name) => !names.includes(name));

@@ -8,7 +8,7 @@ import { mapEncrypted } from "../../../components/stack/raw.ts";
 import { pathOf, prefixed } from "../../../components/stack/schema.ts";
 import { distinct } from "../../running.ts";
 import { type Imported, literal, literally, type Note, uniqueName } from "../output.ts";
-import { chartFrom } from "./charts.ts";
+import { UsageError } from "../../command.ts";
 
 export interface ChartSources {
   /** By the name of an add-on or of a chart. */
@@ -19,6 +19,25 @@ export interface ChartSources {
 interface Draft {
   config: Values;
   notes: string[];
+}
+
+// Helm does not record where a chart came from, so the user tells, or the repositories that Helm knows here do.
+
+/** The sources given as `NAME=SOURCE`, by name. */
+export function statedSources(options: string[] = []): Map<string, string> {
+  return new Map(
+    options.map((option) => {
+      const [, name, source] = /^([\w.-]+)=(.+)$/.exec(option) ?? [];
+      if (name && source) return [name, source];
+      throw new UsageError("--chart takes NAME=SOURCE, such as ingress=https://charts.example.com or ovn=charts/ovn.");
+    }),
+  );
+}
+
+/** `chart` as it comes from a repository, a registry or a path. */
+function chartFrom(source: string, chart: Values): Values {
+  if (source.startsWith("oci://")) return { name: source, version: chart.version };
+  return /^https?:\/\//.test(source) ? { ...chart, repo: source } : { path: source };
 }
 
 /** The names by which `--chart` can mean an add-on: its own, and its chart's. */
