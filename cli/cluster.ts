@@ -2,8 +2,8 @@ import { resolve } from "node:path";
 import { KeelsonError } from "../components/base/errors.ts";
 import { connect } from "../components/kube/client.ts";
 import { type Identified, identify, wrongCluster } from "../components/kube/identity.ts";
-import { Snapshot } from "../components/kube/snapshot.ts";
 import { isInline } from "../components/kube/kubeconfig.ts";
+import { Snapshot } from "../components/kube/snapshot.ts";
 import type { Connection } from "../components/kube/types.ts";
 import { type Flags, oneStack, UsageError } from "./command.ts";
 import { PROJECT_OPTION, stackFileOf } from "./project.ts";
@@ -56,7 +56,10 @@ export function chooseCluster(flags: Flags<typeof CLUSTER_OPTIONS>, operands: st
 }
 
 /** Connects, and refuses any cluster but the one with `clusterId`, if that is given. */
-export async function openCluster(connection: Connection, clusterId?: string): Promise<Identified & { read: Snapshot }> {
+export async function openCluster(
+  connection: Connection,
+  clusterId?: string,
+): Promise<Identified & { read: Snapshot }> {
   const cluster = await identify(connection);
   const problem = wrongCluster(cluster, undefined, clusterId);
   if (problem) throw new KeelsonError(problem);

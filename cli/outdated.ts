@@ -41,7 +41,10 @@ It asks each chart's repository or registry, and the cluster's catalogs. The exi
     const rows = (await Promise.all(stack.addons.map((addon) => rowsOf(addon, lookup)))).flat();
     const ok = rows.every(({ error }) => error === undefined);
     if (flags.json) printJson({ ok, addons: rows });
-    else print(rows.length > 0 ? table([HEADER, ...rows.map(cellsOf)]).join("\n") : `${file} has no chart and no operator.`);
+    else
+      print(
+        rows.length > 0 ? table([HEADER, ...rows.map(cellsOf)]).join("\n") : `${file} has no chart and no operator.`,
+      );
     return ok ? EXIT.ok : EXIT.failure;
   },
 });

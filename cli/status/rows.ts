@@ -18,7 +18,16 @@ export interface Row extends Health {
 function rowOf(found: Surveyed): Row {
   const { name, section, version, waitingUpgrade, health } = found;
   const state = health.ready ? "ready" : "not ready";
-  return { name, section, namespace: namespaceOf(found), state, version, waitingUpgrade, upgradeChecked: "waitingUpgrade" in found, message: health.message };
+  return {
+    name,
+    section,
+    namespace: namespaceOf(found),
+    state,
+    version,
+    waitingUpgrade,
+    upgradeChecked: "waitingUpgrade" in found,
+    message: health.message,
+  };
 }
 
 function isSame(addon: Addon, found: Surveyed): boolean {

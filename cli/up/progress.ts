@@ -142,7 +142,12 @@ export class Progress {
       const { state, detail } = this.#describe(addon, outcome);
       const until = state === "working" || state === "stopped" ? now : (addon.endedAt ?? now);
       const isTimed = addon.startedAt !== undefined && state !== "queued";
-      return { name: nameOfKey(addon.key), state, time: isTimed ? formatDuration(until - (addon.startedAt ?? now)) : "", detail };
+      return {
+        name: nameOfKey(addon.key),
+        state,
+        time: isTimed ? formatDuration(until - (addon.startedAt ?? now)) : "",
+        detail,
+      };
     });
   }
 }

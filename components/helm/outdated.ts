@@ -19,7 +19,11 @@ export const bySemver: StepRule = (current, newer) => ({
 });
 
 /** Prereleases count only for a chart that is on one. */
-export function stepsFrom(current: string | undefined, published: Published[], rule: StepRule): Omit<Versions, "source"> {
+export function stepsFrom(
+  current: string | undefined,
+  published: Published[],
+  rule: StepRule,
+): Omit<Versions, "source"> {
   const from = semver.parse(current);
   const all = published
     .flatMap(({ version }) => semver.parse(version) ?? [])
@@ -46,6 +50,8 @@ export async function outdatedChart(chart: ChartSpec, directory: string, rule = 
   const [source = "", digest] = (chart.name ?? "").split("@");
   const steps = stepsFrom(chart.version, await publishedVersions(chart, directory), rule);
   if (!digest) return [{ source, ...steps }];
-  const pinned = chart.version ? "change the digest with the version" : "pinned by digest: set chart.version to compare";
+  const pinned = chart.version
+    ? "change the digest with the version"
+    : "pinned by digest: set chart.version to compare";
   return [{ source, ...steps, note: [steps.note, pinned].filter(Boolean).join("; ") }];
 }

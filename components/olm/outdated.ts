@@ -11,7 +11,12 @@ import { compareReleases, csvRelease, isBelow, type Release } from "./rules/vers
 import { approvalOf, type OperatorSpec } from "./schema.ts";
 
 /** OLM walks a channel's upgrade path by itself, so the channel's head is the safe step. Another channel is a decision. */
-export function stepsIn(manifest: PackageManifest, channel: Channel, release: Release | undefined, held: boolean): Versions {
+export function stepsIn(
+  manifest: PackageManifest,
+  channel: Channel,
+  release: Release | undefined,
+  held: boolean,
+): Versions {
   const { packageName, channels = [], deprecation } = manifest.status;
   const current = release && (lookUp(release, channels) ?? release);
   const head = headOf(channel);
@@ -22,7 +27,11 @@ export function stepsIn(manifest: PackageManifest, channel: Channel, release: Re
     (deprecation ?? channel.deprecation) && `deprecated: ${(deprecation ?? channel.deprecation)?.message}`,
     !current && "not installed",
     safe && !held && "OLM upgrades it by itself",
-    current && !onChannel && channel.entries && compareReleases(current, head) !== 0 && `channel ${channel.name} does not list the current version`,
+    current &&
+      !onChannel &&
+      channel.entries &&
+      compareReleases(current, head) !== 0 &&
+      `channel ${channel.name} does not list the current version`,
     best !== channel && `the newest is in channel ${best.name}`,
   ];
   return {
@@ -51,7 +60,8 @@ export async function outdatedOperator(addon: string, spec: OperatorSpec, read: 
       status.catalogSource === source?.catalog &&
       status.catalogSourceNamespace === source.catalogNamespace,
   );
-  if (!manifest) throw new KeelsonError(`The cluster has no catalog ${source ? `${source.catalog} ` : ""}that offers ${name}.`);
+  if (!manifest)
+    throw new KeelsonError(`The cluster has no catalog ${source ? `${source.catalog} ` : ""}that offers ${name}.`);
   const channelName = spec.channel ?? live?.spec.channel;
   const channel = channelOf(manifest, channelName);
   if (!channel) throw new KeelsonError(`${name} has no channel ${channelName ?? "by default"}. Set channel.`);

@@ -5,6 +5,7 @@ import { textsWithHashes } from "../../../components/base/secret-paths.ts";
 import { mergeValues, type Values } from "../../../components/base/values.ts";
 import { suggest } from "../../../components/config/suggest.ts";
 import { type ReleaseRef, readRelease, readWritten } from "../../../components/helm/records.ts";
+import { knownRepositories } from "../../../components/helm/repositories/settings.ts";
 import { pathHashesIn } from "../../../components/helm/rules/secrets.ts";
 import { NAMESPACE } from "../../../components/kube/kinds.ts";
 import { isInline, resolveContext } from "../../../components/kube/kubeconfig.ts";
@@ -13,7 +14,6 @@ import { CLUSTER_OPTIONS, chooseCluster, openCluster } from "../../cluster.ts";
 import { defineCommand, EXIT, JSON_OPTION, UsageError } from "../../command.ts";
 import { distinct, survey } from "../../running.ts";
 import { printImported } from "../output.ts";
-import { knownRepositories } from "../../../components/helm/repositories/settings.ts";
 import { importSurveyed, sourceNames, statedSources } from "./convert.ts";
 
 async function secretsOf(read: Reader, ref: ReleaseRef): Promise<Surveyed["secrets"]> {

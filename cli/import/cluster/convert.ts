@@ -6,9 +6,9 @@ import { requiredChart } from "../../../components/helm/schema.ts";
 import { kindOf } from "../../../components/stack/kinds.ts";
 import { mapEncrypted } from "../../../components/stack/raw.ts";
 import { pathOf, prefixed } from "../../../components/stack/schema.ts";
+import { UsageError } from "../../command.ts";
 import { distinct } from "../../running.ts";
 import { type Imported, literal, literally, type Note, uniqueName } from "../output.ts";
-import { UsageError } from "../../command.ts";
 
 export interface ChartSources {
   /** By the name of an add-on or of a chart. */

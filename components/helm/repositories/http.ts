@@ -36,7 +36,8 @@ async function getOnce(url: URL, { authorization, caFile }: Access, signal: Abor
     chunks.push(chunk);
   }
   const body = Buffer.concat(chunks);
-  const plain = response.headers["content-encoding"] === "gzip" ? gunzipSync(body, { maxOutputLength: MOST_BYTES }) : body;
+  const plain =
+    response.headers["content-encoding"] === "gzip" ? gunzipSync(body, { maxOutputLength: MOST_BYTES }) : body;
   return { status: response.statusCode ?? 0, headers: response.headers, text: new TextDecoder().decode(plain) };
 }
 

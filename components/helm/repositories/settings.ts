@@ -10,7 +10,11 @@ import { parseDocuments } from "../../config/yaml/documents.ts";
 
 const HELPER_MS = 20_000;
 
-export function helmHome(kind: "CONFIG" | "CACHE", env: NodeJS.ProcessEnv, platform: string = process.platform): string {
+export function helmHome(
+  kind: "CONFIG" | "CACHE",
+  env: NodeJS.ProcessEnv,
+  platform: string = process.platform,
+): string {
   const under = (folder: string): string => join(homedir(), folder);
   const usual = {
     win32: { CONFIG: env.APPDATA, CACHE: env.TEMP },

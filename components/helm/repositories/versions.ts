@@ -58,7 +58,9 @@ async function inRepository({ repo = "", name = "", username, password }: ChartS
 /** Answers a registry's challenge, which may send even an anonymous reader to fetch a token. */
 async function authorize(challenge: string, host: string, { caFile }: Access): Promise<Access> {
   const authorization = await registryLogin(host, process.env);
-  const { realm = "", ...rest } = Object.fromEntries([...challenge.matchAll(/(\w+)="([^"]*)"/g)].map((pair) => pair.slice(1)));
+  const { realm = "", ...rest } = Object.fromEntries(
+    [...challenge.matchAll(/(\w+)="([^"]*)"/g)].map((pair) => pair.slice(1)),
+  );
   const url = URL.parse(realm);
   if (!/^bearer /i.test(challenge) || url?.protocol !== "https:") return { authorization, caFile };
   for (const key of ["service", "scope"]) if (rest[key]) url.searchParams.set(key, rest[key]);

@@ -2,12 +2,12 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
 import * as fc from "fast-check";
-import { knownRepositories } from "../../../components/helm/repositories/settings.ts";
 import { importSurveyed, statedSources } from "../../../cli/import/cluster/convert.ts";
 import { asConfig, literally, stackText } from "../../../cli/import/output.ts";
 import { stackRows } from "../../../cli/status/rows.ts";
 import { readDocuments } from "../../../components/config/yaml/documents.ts";
 import { stackDialect } from "../../../components/config/yaml/scalars.ts";
+import { knownRepositories } from "../../../components/helm/repositories/settings.ts";
 import { loadStack } from "../../../components/stack/load.ts";
 import { directoryWith } from "../../support/cli.ts";
 
