@@ -23,6 +23,10 @@ export interface Surveyed {
   release?: { namespace: string; name: string } | undefined;
   /** What `config` holds in clear, although Keelson was given it as a secret. */
   secrets?: GivenSecrets | undefined;
+  /** The Keelson stack that manages it, as `project/stack`. */
+  owner?: string | undefined;
+  /** Why a preview would refuse to take it over as it stands, with the cure. */
+  refusal?: string | undefined;
   /** What the cluster does not tell, and the user has to fill in or know. */
   notes?: string[] | undefined;
   /** A note that holds only while the user has not said where the chart came from. */

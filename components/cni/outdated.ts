@@ -1,10 +1,9 @@
 // The next safe version of the pod network, for `keelson outdated`.
 import type { Versions } from "../addon/kind.ts";
 import { outdatedChart, type StepRule, sameMinor } from "../helm/outdated.ts";
-import { resolveChart } from "../helm/schema.ts";
-import { type CniPlugin, pluginNamed } from "./plugin.ts";
+import { type ChartSpec, resolveChart } from "../helm/schema.ts";
+import { type CniPlugin, type PluginName, pluginNamed } from "./plugin.ts";
 import { versionFindings } from "./rules/changes.ts";
-import type { CniSpec } from "./schema.ts";
 
 /** It never offers what a preview would refuse. */
 export function stepRuleOf(plugin: CniPlugin): StepRule {
@@ -21,7 +20,7 @@ export function stepRuleOf(plugin: CniPlugin): StepRule {
   };
 }
 
-export function outdatedCni(spec: CniSpec, directory: string): Promise<Versions[]> {
-  const plugin = pluginNamed(spec.plugin);
-  return outdatedChart(resolveChart(spec.chart, plugin.chart), directory, stepRuleOf(plugin));
+export function outdatedCni(name: PluginName, chart: ChartSpec, directory: string): Promise<Versions[]> {
+  const plugin = pluginNamed(name);
+  return outdatedChart(resolveChart(chart, plugin.chart), directory, stepRuleOf(plugin));
 }

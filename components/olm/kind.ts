@@ -65,5 +65,7 @@ export const operators = defineKind({
       namespace,
     })),
   survey: async (read) => (await import("./survey.ts")).surveyOperators(read),
+  outdated: async (name, spec, { cluster }) =>
+    (await import("./outdated.ts")).outdatedOperator(name, spec, await cluster()),
   report: OPERATOR_WORDING,
 });

@@ -15,5 +15,6 @@ export const ovn = defineKind({
   claims: (_name, { release, namespace }) => [releaseClaim({ name: release, namespace })],
   keptByDefault: ({ enabled, onRemove }) => enabled !== false && onRemove !== "delete",
   survey: async (read) => (await import("./survey.ts")).surveyOvn(read),
+  outdated: async (_name, { chart }, { directory }) => (await import("./outdated.ts")).outdatedOvn(chart, directory),
   matches: (spec, { release }) => release?.name === spec.release && release.namespace === spec.namespace,
 });

@@ -4,6 +4,7 @@ import type { Surveyed } from "../../../components/addon/kind.ts";
 import { textsWithHashes } from "../../../components/base/secret-paths.ts";
 import { mergeValues, type Values } from "../../../components/base/values.ts";
 import { suggest } from "../../../components/config/suggest.ts";
+import { inspectUnfinished } from "../../../components/helm/preflight/unfinished.ts";
 import { type ReleaseRef, readRelease, readWritten } from "../../../components/helm/records.ts";
 import { knownRepositories } from "../../../components/helm/repositories/settings.ts";
 import { pathHashesIn } from "../../../components/helm/rules/secrets.ts";
@@ -32,6 +33,13 @@ export function withGivenSecrets(read: Reader, surveyed: Surveyed[]): Promise<Su
       addon.release ? { ...addon, secrets: await secretsOf(read, addon.release) } : addon,
     ),
   );
+}
+
+async function withHistory(read: Reader, addon: Surveyed): Promise<Surveyed> {
+  if (!addon.release) return addon;
+  const [live, written] = await Promise.all([readRelease(read, addon.release), readWritten(read, addon.release)]);
+  const refused = (await inspectUnfinished(read, live)).find(({ level }) => level === "refuse");
+  return { ...addon, owner: written?.owner, refusal: addon.refusal ?? refused?.message };
 }
 
 /** The context is always spelled out, so that the stack does not follow whichever is current. */
@@ -64,7 +72,10 @@ Taking the cluster over with that file changes nothing.`,
     const stated = statedSources(flags.chart);
     const { connection } = chooseCluster(flags, operands);
     const { read } = await openCluster(connection);
-    const surveyed = await withGivenSecrets(read, await survey(read));
+    const surveyed = await withGivenSecrets(
+      read,
+      await Promise.all((await survey(read)).map((each) => withHistory(read, each))),
+    );
     const names = distinct(surveyed).flatMap(sourceNames);
     const stray = [...stated.keys()].find((name) => !names.includes(name));
     if (stray)

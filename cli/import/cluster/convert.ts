@@ -1,4 +1,5 @@
 import type { Surveyed } from "../../../components/addon/kind.ts";
+import { OTHER_STACK } from "../../../components/base/findings.ts";
 import { fromSettings, isMap, mapLeaves, type Path, type Values, valueAt } from "../../../components/base/values.ts";
 import { keyText } from "../../../components/config/faults.ts";
 import { credentialPaths } from "../../../components/helm/rules/credentials.ts";
@@ -19,6 +20,8 @@ export interface ChartSources {
 interface Draft {
   config: Values;
   notes: string[];
+  /** A preview would refuse it until the user has followed the notes. */
+  incomplete?: boolean;
 }
 
 // Helm does not record where a chart came from, so the user tells, or the repositories that Helm knows here do.
@@ -95,7 +98,19 @@ function withoutCredentials(addon: Surveyed, { config, notes }: Draft, taken: Se
   mapEncrypted(masked, (path) =>
     added.push(`Pulumi would take ${keyText(path)} for an encrypted value; move it to a values file`),
   );
-  return { config: masked, notes: [...notes, ...added] };
+  return { config: masked, notes: [...notes, ...added], incomplete: added.length > 0 };
+}
+
+/** What a preview would refuse is switched off. Not what Keelson manages, which its own stack would then uninstall. */
+function withoutRefusal({ owner, secrets, refusal }: Surveyed, draft: Draft): Draft {
+  const notes = [...draft.notes, ...(refusal ? [refusal] : [])];
+  if (owner)
+    notes.push(
+      `belongs to the stack ${owner}. There, enabled: false removes it; any other stack needs ${OTHER_STACK} in allow`,
+    );
+  if (owner || secrets || !(draft.incomplete || refusal)) return { ...draft, notes };
+  const note = "is switched off, since a preview would refuse it as it is. Follow its notes, then remove enabled";
+  return { config: { enabled: false, ...draft.config }, notes: [...notes, note] };
 }
 
 /** The stack with which a takeover of these add-ons changes nothing. */
@@ -106,7 +121,7 @@ export function importSurveyed(surveyed: Surveyed[], sources: ChartSources): Imp
     const path = pathOf(addon);
     const subject = keyText(prefixed(path));
     const escaped = { ...addon, config: literally(addon.config) as Values };
-    const draft = withoutCredentials(addon, withChart(escaped, sources), secretNames);
+    const draft = withoutRefusal(addon, withoutCredentials(addon, withChart(escaped, sources), secretNames));
     if (!addon.health.ready)
       draft.notes.push(`is not ready, so the first pulumi up would wait for it: ${addon.health.message}`);
     notes.push(...draft.notes.map((message) => ({ subject, message })));

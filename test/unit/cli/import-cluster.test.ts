@@ -7,7 +7,7 @@ import { asConfig, literally, stackText } from "../../../cli/import/output.ts";
 import { stackRows } from "../../../cli/status/rows.ts";
 import { readDocuments } from "../../../components/config/yaml/documents.ts";
 import { stackDialect } from "../../../components/config/yaml/scalars.ts";
-import { knownRepositories } from "../../../components/helm/repositories/settings.ts";
+import { helmHome, knownRepositories } from "../../../components/helm/repositories/settings.ts";
 import { loadStack } from "../../../components/stack/load.ts";
 import { directoryWith } from "../../support/cli.ts";
 
@@ -91,6 +91,39 @@ test("credentials become references, each with the command that sets it", () => 
   assert.deepEqual(settings.releases.db.values.auth, { password: "${secrets.db_auth_password}", user: "app" });
   assert.doesNotMatch(JSON.stringify([settings, notes]), /hunter2/);
   assert.match(JSON.stringify(notes), /pulumi config set --secret --path keelson:secrets.a_env_0_value/);
+});
+
+test("what a first preview would refuse is switched off, unless a stack manages it", () => {
+  const surveyed = [
+    release("plain", "n"),
+    release("db", "n", { password: "hunter2" }),
+    { ...release("stuck", "n"), refusal: "It is pending-upgrade." },
+    { ...release("ours", "n"), refusal: "It is pending-upgrade.", owner: "keelson/prod" },
+  ];
+  const { settings, notes } = importSurveyed(
+    surveyed,
+    sources(surveyed.map(({ name }) => `${name}=https://example.com`)),
+  );
+  assert.deepEqual(
+    addonsOf(settings)
+      .map(({ name }) => name)
+      .sort(),
+    ["ours", "plain"],
+  );
+  const about = (name) => notes.filter(({ subject }) => subject.endsWith(name)).map(({ message }) => message);
+  assert.match(String(about("db")), /config set --secret.*adopt-credentials.*is switched off/);
+  assert.match(String(about("stuck")), /pending-upgrade.*is switched off/);
+  assert.match(String(about("ours")), /belongs to the stack keelson\/prod/);
+});
+
+test("Helm's folders are where Helm has them on each system", () => {
+  const windows = { APPDATA: "/roaming", TEMP: "/temp" };
+  assert.equal(helmHome("CONFIG", windows, "win32"), "/roaming/helm");
+  assert.equal(helmHome("CACHE", windows, "win32"), "/temp/helm");
+  assert.equal(helmHome("CACHE", { ...windows, XDG_CACHE_HOME: "/xdg" }, "win32"), "/xdg/helm");
+  assert.equal(helmHome("CONFIG", { ...windows, HELM_CONFIG_HOME: "/own" }, "win32"), "/own");
+  assert.match(helmHome("CONFIG", windows, "darwin"), /Library\/Preferences\/helm$/);
+  assert.match(helmHome("CACHE", windows, "linux"), /\.cache\/helm$/);
 });
 
 test("any values come back from the printed stack file as they were", () => {
