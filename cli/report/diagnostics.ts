@@ -52,8 +52,8 @@ function entriesOf({ severity, urn, message: raw }: Diagnostic): Placed[] {
   const message = withoutPasswords(stripVTControlCharacters(raw))
     .trim()
     .replace(/^(error|warning): /, "");
-  // Providers print drift to their standard output, which Pulumi may hand on several lines at a time.
-  const parts = message.startsWith("[drift] ") ? message.split(/\n(?=\[drift\] )/) : [message];
+  // Providers print drift and warnings to their standard output, which Pulumi may hand on several lines at a time.
+  const parts = message.split(/\n(?=\[(?:drift|warning)\] keelson)/);
   const findings = parts.flatMap((part) => {
     const [, tag, key, text = ""] = FINDING.exec(part) ?? [];
     return tag ? [readFinding(TAGS[tag as Topic], key, text)] : [];

@@ -1,4 +1,4 @@
-# Fails when a cluster no longer matches the default branch. See docs/fleets.md.
+# Fails when a cluster no longer matches the default branch. Keelson's docs/fleets.md has the setup.
 name: Drift
 
 on:
@@ -8,6 +8,7 @@ on:
 
 permissions:
   contents: read
+  id-token: write
 
 jobs:
   drift:
@@ -19,6 +20,8 @@ jobs:
     environment: ${{ matrix.stack }}-drift
     runs-on: ubuntu-latest
     timeout-minutes: 20
+    env:
+      STACK: ${{ matrix.stack }}
     steps:
       - uses: actions/checkout@v5
         with:
@@ -26,9 +29,21 @@ jobs:
       - uses: ./.github/actions/setup-keelson
         with:
           kubeconfig: ${{ secrets.KUBECONFIG }}
+          aws-role: ${{ vars.AWS_ROLE_ARN }}
+          aws-region: ${{ vars.AWS_REGION }}
+          gcp-provider: ${{ vars.GCP_WORKLOAD_IDENTITY_PROVIDER }}
+          gcp-service-account: ${{ vars.GCP_SERVICE_ACCOUNT }}
+          azure-client: ${{ vars.AZURE_CLIENT_ID }}
+          azure-tenant: ${{ vars.AZURE_TENANT_ID }}
+          azure-subscription: ${{ vars.AZURE_SUBSCRIPTION_ID }}
+      - name: Check
+        env:
+          SOPS_AGE_KEY: ${{ secrets.SOPS_AGE_KEY }}
+        run: keelson check "$STACK"
       - name: Report
         env:
-          STACK: ${{ matrix.stack }}
+          PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
           PULUMI_BACKEND_URL: ${{ secrets.PULUMI_BACKEND_URL }}
           PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
-        run: node cli/main.ts report --stack "$STACK" --refresh --expect-no-changes >> "$GITHUB_STEP_SUMMARY"
+          SOPS_AGE_KEY: ${{ secrets.SOPS_AGE_KEY }}
+        run: keelson report --stack "$STACK" --refresh --expect-no-changes >> "$GITHUB_STEP_SUMMARY"

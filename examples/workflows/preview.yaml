@@ -1,4 +1,4 @@
-# One comment for each stack on every pull request. See docs/fleets.md.
+# One comment for each stack on every pull request. Keelson's docs/fleets.md has the setup.
 name: Preview
 
 # Never pull_request_target: it would hand the credentials to a fork's code.
@@ -20,6 +20,7 @@ jobs:
       cancel-in-progress: true
     permissions:
       contents: read
+      id-token: write
       pull-requests: write
     runs-on: ubuntu-latest
     timeout-minutes: 20
@@ -32,11 +33,24 @@ jobs:
       - uses: ./.github/actions/setup-keelson
         with:
           kubeconfig: ${{ secrets.KUBECONFIG }}
+          aws-role: ${{ vars.AWS_ROLE_ARN }}
+          aws-region: ${{ vars.AWS_REGION }}
+          gcp-provider: ${{ vars.GCP_WORKLOAD_IDENTITY_PROVIDER }}
+          gcp-service-account: ${{ vars.GCP_SERVICE_ACCOUNT }}
+          azure-client: ${{ vars.AZURE_CLIENT_ID }}
+          azure-tenant: ${{ vars.AZURE_TENANT_ID }}
+          azure-subscription: ${{ vars.AZURE_SUBSCRIPTION_ID }}
+      - name: Check
+        env:
+          SOPS_AGE_KEY: ${{ secrets.SOPS_AGE_KEY }}
+        run: keelson check "$STACK"
       - name: Report
         env:
+          PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
           PULUMI_BACKEND_URL: ${{ secrets.PULUMI_BACKEND_URL }}
           PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
-        run: node cli/main.ts report --stack "$STACK" --refresh > "$RUNNER_TEMP/report.md"
+          SOPS_AGE_KEY: ${{ secrets.SOPS_AGE_KEY }}
+        run: keelson report --stack "$STACK" --refresh > "$RUNNER_TEMP/report.md"
       # Also after a failure, or the last good report would stay.
       - name: Comment
         if: ${{ !cancelled() }}

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { parse } from "yaml";
-import { command } from "../../../cli/report/command.ts";
+import { COMMANDS } from "../../../cli/dispatch.ts";
 import { provide } from "../../../sandbox/tools/provide.mjs";
 import { run } from "../../support/run.ts";
 import { ROOT } from "../../support/sandbox.ts";
@@ -40,12 +40,19 @@ test("a preview never runs for a fork, every job is behind an environment, and n
   assert.deepEqual(jobOf("up").concurrency, { group: "up-${{ matrix.stack }}", "cancel-in-progress": false });
 });
 
-test("the workflows use options that keelson report has", () => {
-  const flags = ["preview", "drift"].flatMap((name) =>
-    jobOf(name).steps.flatMap((step) => step.run?.match(/(?<=--)[\w-]+/g) ?? []),
-  );
-  assert.ok(flags.includes("expect-no-changes"));
-  for (const flag of flags) assert.ok(flag in command.options, flag);
+test("each workflow checks first, and runs the installed command with options that it has and every login", async () => {
+  for (const name of ["preview", "up", "drift"]) {
+    const job = jobOf(name);
+    const steps = job.steps.filter((step) => step.run);
+    const commands = steps.map((step) => /^(?:exec )?keelson (\w+)/.exec(step.run)[1]);
+    assert.deepEqual(commands, ["check", name === "up" ? "up" : "report"]);
+    const { command } = await COMMANDS[commands[1]].load();
+    for (const flag of steps[1].run.match(/(?<=--)[\w-]+/g)) assert.ok(flag in command.options, flag);
+    for (const secret of ["PULUMI_ACCESS_TOKEN", "PULUMI_BACKEND_URL", "PULUMI_CONFIG_PASSPHRASE"])
+      assert.equal(steps[1].env[secret], `\${{ secrets.${secret} }}`);
+    assert.equal((job.permissions ?? read(name).permissions)["id-token"], "write");
+    assert.deepEqual(Object.keys(job.steps[1].with), Object.keys(read("setup-keelson/action").inputs));
+  }
 });
 
 test("each stack has one comment, which a later report or a failure replaces", async () => {
