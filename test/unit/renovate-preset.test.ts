@@ -14,7 +14,10 @@ async function found(text) {
   const results = await Promise.all(manager.matchStrings.map((query) => jsonata(query).evaluate([parse(text)])));
   return results
     .flatMap((result) => result ?? [])
-    .map(({ datasource, registryUrl = "-", depName, currentValue }) => `${datasource} ${registryUrl} ${depName} ${currentValue}`);
+    .map(
+      ({ datasource, registryUrl = "-", depName, currentValue }) =>
+        `${datasource} ${registryUrl} ${depName} ${currentValue}`,
+    );
 }
 
 test("it reads stack files and shared files, and not the project's own file", () => {
@@ -45,7 +48,10 @@ config:
   keelson:operators:
     metallb: { version: 4.16.0 }
 `;
-  assert.deepEqual(await found(stack), ["helm https://example.com/charts a v1.2.3", "docker - ghcr.io/org/b 2.0.0-rc.1"]);
+  assert.deepEqual(await found(stack), [
+    "helm https://example.com/charts a v1.2.3",
+    "docker - ghcr.io/org/b 2.0.0-rc.1",
+  ]);
   assert.deepEqual(await found("encryptionsalt: abc"), []);
 });
 
@@ -60,7 +66,9 @@ test("the pod network and OVN have Keelson's default charts, unless the stack na
     const stack = `config: { "keelson:cni": { plugin: ${name}, chart: { version: 1.0.0 } } }`;
     assert.deepEqual(await found(stack), [`helm ${chart.repo} ${chart.name} 1.0.0`]);
   }
-  assert.deepEqual(await found("ovn: { chart: { version: 1.0.0 } }"), [`helm ${OVN_CHART.repo} ${OVN_CHART.name} 1.0.0`]);
+  assert.deepEqual(await found("ovn: { chart: { version: 1.0.0 } }"), [
+    `helm ${OVN_CHART.repo} ${OVN_CHART.name} 1.0.0`,
+  ]);
   const mirrored = 'cni: { plugin: cilium, chart: { repo: "https://example.com", version: 1.0.0 } }';
   assert.deepEqual(await found(mirrored), ["helm https://example.com cilium 1.0.0"]);
 });
