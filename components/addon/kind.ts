@@ -95,6 +95,10 @@ export interface AddonKind<Spec extends AddonSpec = AddonSpec & Values, Componen
   description: string;
   /** The section is one add-on, which bears its name, rather than a map of them. */
   single?: boolean;
+  /** The name of a single add-on whose key lies below another, as `olm.install`. It is taken only in a stack that has it. */
+  name?: string;
+  /** Reads what its keys refer to, before claims are checked. Throws a ConfigError. */
+  resolve?(spec: Spec, directory: string): Spec;
   schema: z.ZodType<Spec> & { shape: z.ZodRawShape };
   /** Another key of the stack, whose settings every add-on of this kind inherits. */
   defaults?: { key: string; schema: z.ZodObject };
