@@ -9,9 +9,9 @@ import { parseArgs } from "../config/parse.ts";
 import { inventoryOf } from "../manifests/inventory.ts";
 import type { CatalogArgs } from "./args.ts";
 import { CATALOG_SOURCE } from "./kinds.ts";
-import { operatorsOf, readCatalogs } from "./preflight/operators.ts";
+import { operatorsOf } from "./preflight/operators.ts";
 import { unknownLayout } from "./rules/catalog-choice.ts";
-import { catalogSourceSpec, unstatedCatalogKeys } from "./rules/catalogs.ts";
+import { catalogSourceSpec, checkDefaultCatalog, unstatedCatalogKeys } from "./rules/catalogs.ts";
 import { isOwnedBy } from "./rules/status.ts";
 import { keysToAdd } from "./rules/takeover.ts";
 import { catalogSchema, LAYOUTS } from "./schema.ts";
@@ -35,7 +35,7 @@ export class Catalog extends pulumi.ComponentResource {
     stack.catalogs.set(name, spec);
 
     const locate = async (preflight: Preflight) => {
-      const catalogs = await readCatalogs(preflight, stack.catalogs);
+      const catalogs = await stack.readCatalogs(preflight);
       const namespace = spec.namespace ?? catalogs.layout?.catalogNamespace;
       if (namespace) return { name, namespace };
       const [absent] = await stack.checkOlm(preflight);
@@ -45,8 +45,9 @@ export class Catalog extends pulumi.ComponentResource {
       const ref = await locate(preflight);
       const live = await preflight.get(CATALOG_SOURCE, ref);
       const unstated = live && !isOwnedBy(scope.owner, live) ? unstatedCatalogKeys(spec, live) : {};
-      preflight.report(...(await stack.checkOlm(preflight)));
-      if (Object.keys(unstated).length > 0)
+      const reverted = live ? checkDefaultCatalog(spec, live) : [];
+      preflight.report(...(await stack.checkOlm(preflight)), ...reverted);
+      if (reverted.length === 0 && Object.keys(unstated).length > 0)
         preflight.report(keysToAdd(`CatalogSource ${ref.namespace}/${name}`, unstated));
       return { ...ref, live };
     });

@@ -1,4 +1,5 @@
 import type { Values } from "../base/values.ts";
+import { ApiError } from "../kube/client.ts";
 import { DEPLOYMENT, POD, type Pod, type Workload } from "../kube/kinds.ts";
 import type { Condition, Kind, KubeObject, Reader, Ref } from "../kube/types.ts";
 
@@ -36,7 +37,7 @@ export interface InstallPlan extends KubeObject {
     message?: string;
     conditions?: Condition[];
     plan?: InstallPlanStep[];
-    bundleLookups?: { identifier: string; properties?: string }[];
+    bundleLookups?: { identifier: string; path?: string; properties?: string }[];
   };
 }
 
@@ -82,7 +83,7 @@ export interface CatalogSource extends KubeObject {
 export interface Channel {
   name: string;
   currentCSV: string;
-  currentCSVDesc?: CsvDescription;
+  currentCSVDesc?: CsvDescription & { relatedImages?: string[] };
   deprecation?: { message: string };
   /** Old package servers list none. */
   entries?: { name: string; version?: string; deprecation?: { message: string } }[];
@@ -98,6 +99,13 @@ export interface PackageManifest extends KubeObject {
     channels?: Channel[];
   };
 }
+
+export interface UnpackJob extends KubeObject {
+  spec: { template: { spec: { containers: { env?: { name: string; value?: string }[] }[] } } };
+  status?: { conditions?: Condition[] };
+}
+
+export const JOB: Kind<UnpackJob> = { apiVersion: "batch/v1", kind: "Job", plural: "jobs", namespaced: true };
 
 function olmKind<T extends KubeObject>(kind: string, version = "v1alpha1"): Kind<T> {
   const apiVersion = `operators.coreos.com/${version}`;
@@ -118,12 +126,23 @@ export const OPERATOR_DEPLOYMENT: Kind<Workload> = {
   selector: "olm.owner.kind=ClusterServiceVersion",
 };
 
-export const PACKAGE_MANIFEST: Kind<PackageManifest> = {
+const PACKAGE_MANIFEST: Kind<PackageManifest> = {
   ...olmKind<PackageManifest>("PackageManifest"),
   apiVersion: "packages.operators.coreos.com/v1",
   watch: "never",
   advisory: true,
 };
+
+/** One catalog's packages, or only the one named. OLM works without the package server, so its failure is returned. */
+export function listPackages(read: Reader, catalog: Ref, name?: string): Promise<PackageManifest[] | ApiError> {
+  const { namespace = "" } = catalog;
+  const labels = { catalog: catalog.name, "catalog-namespace": namespace };
+  const fields = name === undefined ? undefined : { "metadata.name": name };
+  return read.list(PACKAGE_MANIFEST, { namespace, labels, fields }).catch((error) => {
+    if (error instanceof ApiError && error.status !== 0) return error;
+    throw error;
+  });
+}
 
 /** OLM's objects in one namespace, which it resolves as a whole. */
 export interface NamespaceState {

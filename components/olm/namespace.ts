@@ -3,6 +3,7 @@ import { KeelsonResource } from "../addon/dynamic.ts";
 import { sharedNamespace } from "../addon/namespace.ts";
 import { Scope } from "../addon/scope.ts";
 import { KeelsonError } from "../base/errors.ts";
+import { olmInStack } from "./install/in-stack.ts";
 import { operatorsOf } from "./preflight/operators.ts";
 import { GUARD } from "./rules/decisions.ts";
 import { operatorSchema } from "./schema.ts";
@@ -35,7 +36,8 @@ export class OperatorNamespace extends pulumi.ComponentResource {
       { providers: cluster.provider && [cluster.provider] },
     );
     // Where the stack installs OLM itself, even the group has to wait for that.
-    const dependsOn = first.spec.allow.includes(GUARD.noOlm) ? first.spec.dependsOn : [];
+    const install = olmInStack(cluster, "v0");
+    const dependsOn = first.spec.allow.includes(GUARD.noOlm) ? first.spec.dependsOn : install ? [install.name] : [];
     const spec = operatorSchema.parse({ namespace, dependsOn });
     const scope = new Scope(this, { name: `namespace/${namespace}`, key: `namespace ${namespace}`, spec });
     const stack = operatorsOf(cluster);

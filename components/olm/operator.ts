@@ -60,7 +60,7 @@ export class Operator extends pulumi.ComponentResource {
     const intent = decide(scope, found, owner);
     const subscription = subscribe(scope, entry, intent, owner);
     const opaque = opts?.dependsOn !== undefined || someLeaf(spec.config, isDeferred);
-    const wait = awaitInstall(scope, entry, { intent, subscription, opaque });
+    const wait = awaitInstall(scope, entry, { found, intent, subscription, opaque });
     scope.readyWhen(wait);
 
     const installed = pulumi.unsecret(wait.result).apply(async () => readInstalled(await found, entry));
@@ -125,18 +125,23 @@ function subscribe(
 }
 
 interface Subscribed {
+  found: Promise<Found>;
   intent: Promise<Intent | undefined>;
   subscription: ManagedObject;
   opaque: boolean;
 }
 
 /** Approval starts once the namespace's Subscriptions up to this depth exist, so that one plan holds them all. */
-function awaitInstall(scope: Scope, entry: Entry, { intent, subscription, opaque }: Subscribed): KeelsonResource<true> {
+function awaitInstall(
+  scope: Scope,
+  entry: Entry,
+  { found, intent, subscription, opaque }: Subscribed,
+): KeelsonResource<true> {
   const { spec, depth } = entry;
   const manual = approvalOf(spec) === "Manual";
   const inputs = {
-    ...goalOf(entry, []),
-    alongside: intent.then(() => goalOf(entry, operatorsOf(scope.cluster).entriesIn(spec.namespace)).alongside),
+    ...goalOf(entry),
+    planned: found.then((seen) => (seen?.held.length ? { held: seen.held } : undefined)),
     revision: {
       uid: subscription.uid,
       generation: subscription.generation,

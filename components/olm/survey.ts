@@ -1,4 +1,4 @@
-import { givenSecrets, OWNER_ANNOTATION } from "../addon/annotations.ts";
+import { ADDON_ANNOTATION, givenSecrets, OWNER_ANNOTATION } from "../addon/annotations.ts";
 import type { Surveyed } from "../addon/kind.ts";
 import type { Values } from "../base/values.ts";
 import { type Reader, refText } from "../kube/types.ts";
@@ -14,7 +14,7 @@ import {
   type Subscription,
 } from "./kinds.ts";
 import { dependenciesOf } from "./rules/bundles.ts";
-import { catalogKeys } from "./rules/catalogs.ts";
+import { catalogKeys, isOpenShiftDefault } from "./rules/catalogs.ts";
 import { isBlank } from "./rules/deployments.ts";
 import { groupCountFault, targetsOf } from "./rules/groups.ts";
 import { isSucceeded, judgeDependencies, phaseText } from "./rules/health.ts";
@@ -79,10 +79,11 @@ function surveyOperator(ns: NamespaceState, subscription: Subscription, name: st
 }
 
 /** The platform makes its own catalogs, and would undo any change to them. */
-function isPlatforms({ metadata: { name, namespace, annotations = {} } }: CatalogSource): boolean {
-  if (annotations[OWNER_ANNOTATION] !== undefined) return false;
+function isPlatforms(source: CatalogSource): boolean {
+  const { name, namespace, annotations = {} } = source.metadata;
+  if (annotations[OWNER_ANNOTATION] !== undefined) return annotations[ADDON_ANNOTATION] === "keelson:olm.install";
   const usual = LAYOUTS.some((each) => each.catalog === name && each.catalogNamespace === namespace);
-  return usual || annotations["operatorframework.io/managed-by"] === "marketplace-operator";
+  return usual || isOpenShiftDefault(source);
 }
 
 function surveyCatalog(source: CatalogSource): Surveyed {

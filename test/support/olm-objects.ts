@@ -16,7 +16,6 @@ export const goalFor = (name, more = {}) => ({
   package: name,
   approval: more.pin ? "Manual" : "Automatic",
   trim: false,
-  alongside: [],
   ...more,
 });
 
@@ -76,3 +75,33 @@ export const namespaceOf = (objects = {}) => ({
   csvs: [],
   ...objects,
 });
+
+/** What a wait sees. */
+export const observed = (ns, history, more = {}) => ({
+  ns,
+  deployments: [],
+  catalogs: [],
+  jobs: [],
+  manifests: [],
+  history,
+  ...more,
+});
+
+/** A package with these versions, oldest first, in each of two channels. */
+export function manifestOf(name, versions, defaultChannel = "stable") {
+  const entries = versions.map((version) => ({ name: `${name}.v${version}`, version })).reverse();
+  const channel = { currentCSV: entries[0].name, currentCSVDesc: { version: entries[0].version }, entries };
+  return {
+    status: { packageName: name, defaultChannel, channels: ["stable", "next"].map((name) => ({ ...channel, name })) },
+  };
+}
+
+/** `state` is Running, Complete, or "Failed: REASON". */
+export function unpackJob(image, state, name = image.replace(/\W/g, "")) {
+  const [type, reason] = state.split(": ");
+  return {
+    metadata: { name, uid: name, namespace: "olm" },
+    spec: { template: { spec: { containers: [{ env: [{ name: "CONTAINER_IMAGE", value: image }] }] } } },
+    status: { conditions: [{ type, status: "True", reason, message: "it ended" }] },
+  };
+}

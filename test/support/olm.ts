@@ -105,7 +105,11 @@ export function operatorStack(sandbox, namespace, owner = `keelson/${namespace}`
       findings.map((finding) => formatFinding(entry.key, applyAllow(finding, entry.spec.allow))),
     );
     const group = { ...inputsFor(entries[0]), ...(await stack.groupGoal(look, owner, namespace)) };
-    const goals = entries.map((entry) => ({ ...inputsFor(entry), ...goalOf(entry, entries) }));
+    const goals = inspected.map(({ intent: { entry }, held }) => ({
+      ...inputsFor(entry),
+      ...goalOf(entry),
+      planned: held.length > 0 ? { held } : undefined,
+    }));
     return { text: lines.join("\n"), intents: inspected.map(({ intent }) => intent), group, goals };
   }
 

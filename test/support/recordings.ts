@@ -5,6 +5,7 @@ import type { KubeObject } from "../../sandbox/api.ts";
 
 const ROOT = join(import.meta.dirname, "../fixtures/olm");
 export const recordedCatalogDir = join(ROOT, "catalog");
+export const imageCatalogDir = join(ROOT, "images/catalog");
 export const recordedManifestFile = join(ROOT, "packagemanifest.json");
 
 /** An object as recorded: kind, name, and some of namespace, labels, annotations, owners, deleting, spec and status. */
@@ -14,7 +15,7 @@ export interface Step {
   action: KubeObject;
   events: (View & { ms: number; type: "ADDED" | "MODIFIED" | "DELETED" })[];
   settled: View[];
-  others: { deployments?: Record<string, string> };
+  others: { deployments?: Record<string, string>; unpackJobs?: Record<string, string> };
 }
 
 export interface Scenario {
@@ -36,8 +37,9 @@ export interface Moment {
   objects: KubeObject[];
 }
 
-export function loadScenarios(): Scenario[] {
-  const dir = join(ROOT, "scenarios");
+/** Those in `images` ran on bundles that a Job unpacks, and on a slow catalog. */
+export function loadScenarios(set: "" | "images" = ""): Scenario[] {
+  const dir = join(ROOT, set, "scenarios");
   return readdirSync(dir)
     .sort()
     .map((file) => JSON.parse(readFileSync(join(dir, file), "utf8")));

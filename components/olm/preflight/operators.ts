@@ -5,63 +5,48 @@ import { applyAllow, type Finding, formatFinding, notice, refusal, warning } fro
 import { durationMs } from "../../config/schema.ts";
 import { ApiError, type Client } from "../../kube/client.ts";
 import { NAMESPACE, type Workload } from "../../kube/kinds.ts";
-import { type Reader, refText } from "../../kube/types.ts";
+import { type Kind, type KubeObject, type Reader, refText } from "../../kube/types.ts";
 import type { View } from "../../kube/view.ts";
+import { noOlm, type OlmInStack, olmInStack } from "../install/in-stack.ts";
 import {
   CATALOG_SOURCE,
+  listPackages,
   type NamespaceState,
   OPERATOR_DEPLOYMENT,
   OPERATOR_GROUP,
-  PACKAGE_MANIFEST,
-  type PackageManifest,
   readNamespace,
   SUBSCRIPTION,
 } from "../kinds.ts";
 import { catalogFault, checkAgainstCatalog } from "../rules/catalog-check.ts";
-import { type Catalogs, checkCatalogSource, chooseCatalog, NO_OLM, unknownLayout } from "../rules/catalog-choice.ts";
+import {
+  type Catalogs,
+  checkCatalogSource,
+  chooseCatalog,
+  type StackCatalog,
+  unknownLayout,
+} from "../rules/catalog-choice.ts";
+import { isFresh } from "../rules/catalog-health.ts";
 import { layoutOf } from "../rules/catalogs.ts";
+import { GUARD } from "../rules/decisions.ts";
 import { asSet, type GroupGoal, isSameSet, judgeGroup } from "../rules/groups.ts";
-import { decideSubscription, type Entry, type Intent } from "../rules/intent.ts";
-import type { ChosenCatalog } from "../rules/package-manifests.ts";
+import { decideSubscription, type Entry, heldBeside, type Intent } from "../rules/intent.ts";
+import { type ChosenCatalog, manifestOf } from "../rules/package-manifests.ts";
 import { checkBlockers, checkHealth, checkOverlap, previewInstallPlan } from "../rules/preview.ts";
-import { isOwnedBy } from "../rules/status.ts";
+import { isOwnedBy, newestCsv } from "../rules/status.ts";
 import { checkIdentity, checkTakeover } from "../rules/takeover.ts";
 import { type CatalogSpec, LAYOUTS, subscriptionName } from "../schema.ts";
+import { PackageServer } from "./package-server.ts";
 
 /** How long the package server may take to catch up with a catalog. A `version` cannot be installed without it. */
 const PACKAGE_SERVER_MS = { usual: 8000, needed: 120_000 };
-const POLL_MS = 1000;
+const POLL_MS = 250;
 
 export interface Inspected {
   intent: Intent;
   ns: NamespaceState;
   deployments: Workload[];
   findings: Finding[];
-}
-
-export async function readCatalogs(read: Reader, stack: Catalogs["stack"]): Promise<Catalogs> {
-  const [live, ...namespaces] = await Promise.all([
-    read.list(CATALOG_SOURCE),
-    ...LAYOUTS.map(({ catalogNamespace }) => read.get(NAMESPACE, { name: catalogNamespace })),
-  ]);
-  const names = namespaces.flatMap((each) => each?.metadata.name ?? []);
-  return { layout: layoutOf(names, live), live, stack };
-}
-
-/** The package server is only advice, so its failure is handed back rather than thrown. */
-async function listManifests(read: Reader, namespace: string): Promise<PackageManifest[] | ApiError> {
-  return read.list(PACKAGE_MANIFEST, { namespace }).catch((error) => {
-    if (error instanceof ApiError && error.status !== 0) return error;
-    throw error;
-  });
-}
-
-function manifestsOf(listed: PackageManifest[] | ApiError, source: Omit<ChosenCatalog, "manifests">) {
-  if (listed instanceof ApiError) return [];
-  return listed.filter(
-    ({ status }) =>
-      status.catalogSource === source.catalog && status.catalogSourceNamespace === source.catalogNamespace,
-  );
+  held: string[];
 }
 
 /** All that one stack wants of OLM on one cluster. Operators are judged together, since OLM plans for them together. */
@@ -69,8 +54,13 @@ export class StackOperators {
   readonly catalogs = new Map<string, CatalogSpec>();
   readonly #entries = new Map<string, Entry[]>();
   readonly #decided = new Map<Entry, Promise<Inspected>>();
-  readonly #recent = new Map<string, { at: number; listed: ReturnType<typeof listManifests> }>();
+  readonly #packages = new PackageServer();
+  readonly #install: () => OlmInStack | undefined;
   #hasOlm: Promise<boolean> | undefined;
+
+  constructor(install: () => OlmInStack | undefined = () => undefined) {
+    this.#install = install;
+  }
 
   add(entry: Entry): void {
     this.#entries.set(entry.spec.namespace, [...this.entriesIn(entry.spec.namespace), entry]);
@@ -87,13 +77,35 @@ export class StackOperators {
   }
 
   async checkOlm({ client }: View): Promise<Finding[]> {
+    if (this.#install()) return [];
     this.#hasOlm ??= client.serves(SUBSCRIPTION);
-    return (await this.#hasOlm) ? [] : [NO_OLM];
+    return (await this.#hasOlm) ? [] : [refusal(noOlm("v0"), GUARD.noOlm)];
+  }
+
+  /** The objects of a kind that come with the stack's own OLM. */
+  #bundled<T extends KubeObject>({ kind }: Kind<T>): T[] {
+    return (this.#install()?.objects.filter((each) => each.kind === kind) ?? []) as unknown as T[];
+  }
+
+  async readCatalogs(read: Reader): Promise<Catalogs> {
+    const [live, ...namespaces] = await Promise.all([
+      read.list(CATALOG_SOURCE),
+      ...LAYOUTS.map(({ catalogNamespace }) => read.get(NAMESPACE, { name: catalogNamespace })),
+    ]);
+    const names = [...namespaces, ...this.#bundled(NAMESPACE)].flatMap((each) => each?.metadata.name ?? []);
+    const bundled = this.#bundled(CATALOG_SOURCE).map(
+      ({ metadata: { name, namespace }, spec: { image = "" } }) => [name, { namespace, image }] as const,
+    );
+    return {
+      layout: layoutOf(names, live),
+      live,
+      stack: new Map<string, StackCatalog>([...bundled, ...this.catalogs]),
+    };
   }
 
   async groupGoal(read: Reader | undefined, owner: string, namespace: string): Promise<GroupGoal> {
     const specs = this.entriesIn(namespace).map(({ spec }) => spec);
-    const onOpenShift = async () => !read || (await readCatalogs(read, this.catalogs)).layout === LAYOUTS[0];
+    const onOpenShift = async () => !read || (await this.readCatalogs(read)).layout === LAYOUTS[0];
     return {
       owner,
       namespace,
@@ -110,11 +122,8 @@ export class StackOperators {
     const { namespace } = entry.spec;
     const absent = await this.checkOlm(read);
     const decided = await this.#decide(read, entry).catch((error) => {
-      throw absent[0]
-        ? new KeelsonError(
-            `${absent[0].message} If this stack installs it, set catalog and catalogNamespace, and add "no-olm" to allow.`,
-          )
-        : error;
+      // Without OLM there is no catalog to default to, which would hide the real cause.
+      throw absent[0] ? new KeelsonError(absent[0].message) : error;
     });
     if (absent.length > 0) return { ...decided, findings: absent };
 
@@ -132,7 +141,7 @@ export class StackOperators {
 
     const supply = [
       ...decided.findings,
-      ...checkCatalogSource(intent, await readCatalogs(read, this.catalogs)),
+      ...checkCatalogSource(intent, await this.readCatalogs(read)),
       ...checkAgainstCatalog(intent),
     ];
     const refused = supply.some((finding) => applyAllow(finding, entry.spec.allow).level === "refuse");
@@ -154,8 +163,9 @@ export class StackOperators {
     const { entry, source } = first;
     const patience = entry.spec.version === undefined ? PACKAGE_SERVER_MS.usual : PACKAGE_SERVER_MS.needed;
     const deadline = Date.now() + Math.min(patience, durationMs(entry.spec.timeout));
-    for (; ; await sleep(POLL_MS / 4)) {
-      const manifests = manifestsOf(await this.#recentManifests(client, source.catalogNamespace), source);
+    const longest = Date.now() + Math.min(PACKAGE_SERVER_MS.needed, durationMs(entry.spec.timeout));
+    for (; ; await sleep(POLL_MS)) {
+      const manifests = await this.#packages.listUntil(client, source, entry.package, longest);
       const intent = decideSubscription(entry, ns, { ...source, manifests }, deployments);
       const fault = catalogFault(intent);
       if (manifests.length > 0 && !fault) return intent;
@@ -173,39 +183,38 @@ export class StackOperators {
     }
   }
 
-  #recentManifests(client: Client, namespace: string): ReturnType<typeof listManifests> {
-    const last = this.#recent.get(namespace);
-    if (last && Date.now() - last.at < POLL_MS) return last.listed;
-    const next = { at: Number.POSITIVE_INFINITY, listed: listManifests(client, namespace) };
-    const stamp = () => Object.assign(next, { at: Date.now() });
-    next.listed.then(stamp, stamp);
-    this.#recent.set(namespace, next);
-    return next.listed;
-  }
-
-  #decide(read: Reader, entry: Entry): Promise<Inspected> {
+  #decide(read: View, entry: Entry): Promise<Inspected> {
     const decided = this.#decided.get(entry) ?? this.#decideOnce(read, entry);
     this.#decided.set(entry, decided);
     return decided;
   }
 
-  async #decideOnce(read: Reader, entry: Entry): Promise<Inspected> {
+  async #decideOnce(read: View, entry: Entry): Promise<Inspected> {
     const { namespace } = entry.spec;
     const [catalogs, ns, deployments] = await Promise.all([
-      readCatalogs(read, this.catalogs),
+      this.readCatalogs(read),
       readNamespace(read, namespace),
       read.list(OPERATOR_DEPLOYMENT, { namespace }),
     ]);
     const source = chooseCatalog(entry.spec, catalogs);
     if (!source)
       throw new KeelsonError(unknownLayout(catalogs, "catalog and catalogNamespace, here or in keelson:olm"));
-    const listed = source.pending ? [] : await listManifests(read, source.catalogNamespace);
-    const intent = decideSubscription(entry, ns, { ...source, manifests: manifestsOf(listed, source) }, deployments);
+    const listed = source.pending ? [] : await this.#listFor(read, entry, source, ns);
+    const manifests = listed instanceof ApiError ? [] : listed;
+    const intent = decideSubscription(entry, ns, { ...source, manifests }, deployments);
     const unchecked = listed instanceof ApiError && intent.target;
     const findings = unchecked
       ? [warning(`Package, channel and version are not checked beforehand. ${listed.message}`)]
       : [];
-    return { intent, ns, deployments, findings };
+    return { intent, ns, deployments, findings, held: heldBeside(intent, ns, this.entriesIn(namespace)) };
+  }
+
+  async #listFor(read: View, entry: Entry, source: Omit<ChosenCatalog, "manifests">, ns: NamespaceState) {
+    const ref = { name: source.catalog, namespace: source.catalogNamespace };
+    const [listed, live] = await Promise.all([listPackages(read, ref), read.get(CATALOG_SOURCE, ref)]);
+    const missing = Array.isArray(listed) && !manifestOf({ manifests: listed }, entry.package);
+    if (!missing || newestCsv(ns, entry.package) || !live || !isFresh(live, Date.now())) return listed;
+    return this.#packages.listUntil(read.client, source, entry.package, Date.now() + PACKAGE_SERVER_MS.needed);
   }
 
   async #checkGroup(read: Reader, { entry, live }: Intent, ns: NamespaceState): Promise<Finding[]> {
@@ -218,7 +227,8 @@ export class StackOperators {
         ),
       ];
     }
-    const step = judgeGroup(goal, ns);
+    const coming = this.#bundled(OPERATOR_GROUP).filter(({ metadata }) => metadata.namespace === ns.namespace);
+    const step = judgeGroup(goal, ns.groups.length > 0 ? ns : { ...ns, groups: coming });
     const [group] = ns.groups;
     if (step.state === "failed") return [refusal(step.message)];
     if (!group || entry !== first) return [];
@@ -232,5 +242,5 @@ export class StackOperators {
 }
 
 export function operatorsOf(cluster: Cluster): StackOperators {
-  return cluster.shared(StackOperators, () => new StackOperators());
+  return cluster.shared(StackOperators, () => new StackOperators(() => olmInStack(cluster, "v0")));
 }

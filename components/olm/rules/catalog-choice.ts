@@ -9,23 +9,20 @@ import type { Intent } from "./intent.ts";
 import type { ChosenCatalog } from "./package-manifests.ts";
 import { connectionOf, isServing } from "./resolution.ts";
 
-export const NO_OLM = refusal(
-  "This cluster has no Operator Lifecycle Manager: it does not serve operators.coreos.com/v1alpha1. Install OLM first, or check that kubernetes:context names the right cluster.",
-  GUARD.noOlm,
-);
+export type StackCatalog = Pick<CatalogSpec, "namespace" | "image">;
 
 /** The catalogs of a cluster: those that it has, and by name those that the stack is about to give it. */
 export interface Catalogs {
   layout: Layout | undefined;
   live: CatalogSource[];
-  stack: ReadonlyMap<string, CatalogSpec>;
+  stack: ReadonlyMap<string, StackCatalog>;
 }
 
 function find({ live }: Catalogs, name: string, namespace: string | undefined): CatalogSource | undefined {
   return live.find(({ metadata }) => metadata.name === name && metadata.namespace === namespace);
 }
 
-function stackCatalog({ stack, layout }: Catalogs, name: string, namespace: string): CatalogSpec | undefined {
+function stackCatalog({ stack, layout }: Catalogs, name: string, namespace: string): StackCatalog | undefined {
   const spec = stack.get(name);
   return spec && (spec.namespace ?? layout?.catalogNamespace) === namespace ? spec : undefined;
 }

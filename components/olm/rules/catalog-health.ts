@@ -2,7 +2,7 @@ import type { Pod } from "../../kube/kinds.ts";
 import { type Ref, refText } from "../../kube/types.ts";
 import { isPodReady, podTrouble } from "../../wait/rollout.ts";
 import type { CatalogSource } from "../kinds.ts";
-import { type Decision, fail, READY, wait } from "./decisions.ts";
+import { type Decision, fail, LISTING_MS, READY, wait } from "./decisions.ts";
 import { type CatalogState, connectionOf, isServing } from "./resolution.ts";
 
 /** A large index takes minutes to pull and load. */
@@ -16,10 +16,20 @@ function stuckPod(pods: Pod[]): string | undefined {
   return pod && `pod ${pod.metadata.name}: ${podTrouble(pod)}`;
 }
 
+/** Whether OLM and the package server may still be reading a catalog that they have connected to. */
+export function isFresh({ status }: CatalogSource, now: number): boolean {
+  return now - Date.parse(status?.connectionState?.lastConnect ?? "") < LISTING_MS;
+}
+
 export function catalogState(source: CatalogSource, pods: Pod[], now: number): CatalogState {
   const trouble = stuckPod(pods);
   const young = pods.some(({ metadata }) => now - Date.parse(metadata.creationTimestamp ?? "") < STARTUP_MS);
-  return { source, trouble, starting: !isServing(source) && young && trouble === undefined };
+  return {
+    source,
+    trouble,
+    fresh: isServing(source) && isFresh(source, now),
+    starting: !isServing(source) && young && trouble === undefined,
+  };
 }
 
 function runs(image: string | undefined, { spec }: Pod): boolean {

@@ -1,5 +1,7 @@
-import type { Values } from "../../base/values.ts";
+import { type Finding, refusal } from "../../base/findings.ts";
+import { contains, revealed, type Values } from "../../base/values.ts";
 import { durationMs } from "../../config/schema.ts";
+import { refText } from "../../kube/types.ts";
 import type { CatalogSource } from "../kinds.ts";
 import { type CatalogSpec, LAYOUTS } from "../schema.ts";
 import { isBlank } from "./deployments.ts";
@@ -54,4 +56,20 @@ export function catalogSourceSpec(spec: CatalogKeys, live: CatalogSource | undef
     grpcPodConfig: spec.podConfig,
     updateStrategy: interval && { registryPoll: { interval } },
   };
+}
+
+export function isOpenShiftDefault({ metadata }: CatalogSource): boolean {
+  return metadata.annotations?.["operatorframework.io/managed-by"] === "marketplace-operator";
+}
+
+/** OpenShift's marketplace operator puts its own catalogs back as they were, a moment after an edit. */
+export function checkDefaultCatalog(spec: CatalogKeys, live: CatalogSource): Finding[] {
+  const wanted = Object.entries(catalogSourceSpec(spec, live)).filter(([, value]) => !isBlank(value));
+  if (!isOpenShiftDefault(live) || contains(live.spec, revealed(Object.fromEntries(wanted)))) return [];
+  const patch = `kubectl patch operatorhub cluster --type merge -p '{"spec":{"disableAllDefaultSources":true}}'`;
+  return [
+    refusal(
+      `CatalogSource ${refText(live.metadata)} is one of OpenShift's default catalogs, and its marketplace operator would undo this change. Give the catalog another name, or first set disableAllDefaultSources: ${patch}`,
+    ),
+  ];
 }

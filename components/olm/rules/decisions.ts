@@ -8,7 +8,7 @@ export const GUARD = {
   /** The package server can be out of date. */
   catalogCheck: "catalog-check",
   customResources: "custom-resources",
-  /** For a stack that installs OLM itself. */
+  /** For a stack that installs OLM other than by `keelson:olm.install`. */
   noOlm: "no-olm",
 } as const;
 
@@ -53,11 +53,18 @@ export interface Goal {
   /** Only with Manual approval. */
   pin?: Release | undefined;
   trim: boolean;
-  /** The stack's other Manual operators in the namespace whose Subscriptions are up to date by now. */
-  alongside: string[];
+  /** Neighbours that an earlier run left short of their pin, and that this run has not subscribed to by now. */
+  held?: string[] | undefined;
+  allow?: string[];
 }
 
-/** What a wait has seen and done so far. OLM often says nothing, so its silence has to be timed. */
+/** What keeps OLM from planning. `transient` ends by itself. `stale` has lost its cause, and stays until OLM resolves again. */
+export interface Obstacle {
+  nature: "transient" | "stale" | "lasting";
+  message: string;
+}
+
+/** What a wait has seen and done so far. OLM has no observedGeneration, so what it says has to be timed. */
 export interface History {
   /** For how long nothing of note has changed in the namespace. */
   quietMs: number;
@@ -72,5 +79,7 @@ export interface History {
 
 /** How long OLM is left to put something right by itself. */
 export const PATIENCE_MS = 2000;
-/** After this long a silence, an idle OLM has nothing more to say. */
+/** An idle OLM takes up a change within this time, unless it is listing a catalog. */
 export const SILENCE_MS = 12_000;
+/** While it lists a catalog, OLM writes nothing. It gives each listing a minute, and lists twice. */
+export const LISTING_MS = 150_000;

@@ -76,12 +76,12 @@ export function judgeGroup(goal: GroupGoal, ns: NamespaceState): Decision {
 
   const title = `OperatorGroup ${namespace}/${group.metadata.name}`;
   const foreign = ns.subscriptions.filter((each) => !isOwnedBy(owner, each) && !isGenerated(each));
-  if (isOwnedBy(owner, group) && foreign.length === 0) {
+  if (isOperatorsOwn(owner, group) && foreign.length === 0) {
     return act(`pointing ${title} at ${targetsText(targets)}`, { do: "retarget", group, targets });
   }
-  const why = isOwnedBy(owner, group)
+  const why = isOperatorsOwn(owner, group)
     ? `It also serves ${foreign.map(({ spec }) => spec.name).join(", ")}`
-    : "This stack did not make it";
+    : "No operator of this stack made it";
   const cure = live ? `Set targetNamespaces: [${live.join(", ")}]` : "Correct the group";
   return fail(
     `${title} targets ${targetsText(live)}, but the stack asks for ${targetsText(targets)}. ${why}, so it is left alone. ${cure}, or use another namespace.`,

@@ -1,8 +1,15 @@
-import type { NamespaceState, Subscription } from "../kinds.ts";
+import type { NamespaceState, Subscription, UnpackJob } from "../kinds.ts";
 import type { Action, History } from "./decisions.ts";
 import { type CatalogState, isServing } from "./resolution.ts";
+import { outcomeOf } from "./unpacking.ts";
 
 const SAMPLE_EVERY_MS = 1000;
+
+interface Watched {
+  ns: NamespaceState;
+  catalogs: CatalogState[];
+  jobs: UnpackJob[];
+}
 
 /** Messages are left out, since OLM rewrites them in ever new orders. */
 function stateOf({ metadata, status = {} }: Subscription): string {
@@ -12,13 +19,15 @@ function stateOf({ metadata, status = {} }: Subscription): string {
 }
 
 /** What counts as progress. A CSV's phases short of success do not, since a broken one never stops going round. */
-function progressOf({ groups, subscriptions, plans, csvs }: NamespaceState, catalogs: CatalogState[]): string {
+function progressOf({ ns, catalogs, jobs }: Watched): string {
+  const { groups, subscriptions, plans, csvs } = ns;
   const lines = [
     ...groups.map(({ metadata }) => `${metadata.uid} ${metadata.generation}`),
     ...subscriptions.map(stateOf),
     ...plans.map(({ metadata, status }) => `${metadata.uid} ${status?.phase}`),
     ...csvs.map(({ metadata, status }) => `${metadata.uid} ${status?.phase === "Succeeded"}`),
     ...catalogs.map(({ source, starting }) => `${source.metadata.uid} ${isServing(source)} ${starting}`),
+    ...jobs.map((job) => `${job.metadata.uid} ${outcomeOf(job)?.type}`),
   ];
   return lines.sort().join("\n");
 }
@@ -55,9 +64,9 @@ export class HistoryTracker {
     this.#activity = activity;
   }
 
-  see(ns: NamespaceState, catalogs: CatalogState[], now: number): History {
-    this.#inherited ??= new Set(ns.plans.map(({ metadata }) => metadata.uid));
-    const progress = progressOf(ns, catalogs);
+  see(watched: Watched, now: number): History {
+    this.#inherited ??= new Set(watched.ns.plans.map(({ metadata }) => metadata.uid));
+    const progress = progressOf(watched);
     if (progress !== this.#progress) {
       this.#progress = progress;
       this.#changedAt = now;

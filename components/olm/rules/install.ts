@@ -1,5 +1,5 @@
 import type { Workload } from "../../kube/kinds.ts";
-import type { Csv, InstallPlan, NamespaceState, Subscription } from "../kinds.ts";
+import type { Csv, InstallPlan, NamespaceState, PackageManifest, Subscription, UnpackJob } from "../kinds.ts";
 import { annotationOf, type Change, COMPLETED, changeBefore } from "./annotations.ts";
 import { discard, judgeApproval, reviewPlan, waitingPlansFor } from "./approval.ts";
 import { bundlesIn, csvsOfPackage } from "./bundles.ts";
@@ -9,7 +9,9 @@ import {
   type Decision,
   fail,
   type Goal,
+  GUARD,
   type History,
+  LISTING_MS,
   PATIENCE_MS,
   READY,
   SILENCE_MS,
@@ -18,6 +20,7 @@ import {
 import { judgeDeployments } from "./deployments.ts";
 import { groupCountFault } from "./groups.ts";
 import { judgeCsv, judgeDependencies, judgeTargets, phaseText } from "./health.ts";
+import { channelOf, headOf, manifestOf } from "./package-manifests.ts";
 import { downgradeText, pinOf } from "./pins.ts";
 import { dropDuplicate, replan, replanTrimmed, unstick } from "./repairs.ts";
 import { type CatalogState, judgeResolution } from "./resolution.ts";
@@ -34,11 +37,15 @@ import {
 } from "./status.ts";
 import { compareReleases, csvRelease, isBelow, isSameRelease, type Release, releaseText } from "./versions.ts";
 
-interface Observed {
+export interface Observed {
   ns: NamespaceState;
   deployments: Workload[];
   /** Only needed while a Subscription reports a failed resolution. */
   catalogs: CatalogState[];
+  /** Only needed while a bundle may be unpacking, or has failed to. */
+  jobs: UnpackJob[];
+  /** Only needed for a failed unpack, and while an Automatic operator follows an edit. */
+  manifests: PackageManifest[];
   history: History;
 }
 
@@ -79,7 +86,7 @@ function judgeFailedPlan({ ns, history }: InstallState, csv: string | undefined)
 
 /** The next thing to do for a Subscription that has further to go. Undefined when OLM offers nothing and has no complaint. */
 function advance(it: InstallState): Decision | undefined {
-  const { goal, ns, subscription, catalogs, history } = it;
+  const { goal, ns, subscription, history } = it;
   const pending = pendingCsv(ns, subscription);
   const running = plansWith(ns, pending).find(isRunning);
   if (running) return planProgress(running);
@@ -89,11 +96,11 @@ function advance(it: InstallState): Decision | undefined {
   if (repair) return history.quietMs < PATIENCE_MS ? wait("waiting for OLM to catch up") : repair;
   const { currentCSV, installedCSV } = subscription.status ?? {};
   const underway = currentCSV && currentCSV !== installedCSV ? wait(`OLM is getting to ${currentCSV}`) : undefined;
-  return judgeResolution(ns, subscription, catalogs, history) ?? decided ?? underway;
+  return judgeResolution(subscription, it) ?? decided ?? underway;
 }
 
 function walkTo(pin: Release, csv: Csv, it: InstallState): Decision {
-  const { goal, ns, subscription, history } = it;
+  const { goal, ns, subscription } = it;
   const installed = csvRelease(csv);
   if (isBelow(pin, installed)) return fail(downgradeText(goal.package, installed, pin));
   const unhealthy = judgeHealth(csv, it);
@@ -101,19 +108,39 @@ function walkTo(pin: Release, csv: Csv, it: InstallState): Decision {
     const cure = `kubectl -n ${ns.namespace} delete csv ${installed.csv}`;
     return wait(`${unhealthy.message}. OLM upgrades only a healthy operator; to install the pin directly: ${cure}`);
   }
-  const step = unhealthy ?? advance(it);
+  return unhealthy ?? advance(it) ?? awaitUpgrade(subscription, installed, pin);
+}
+
+/** Silence decides nothing: OLM looks the same while it lists a catalog as when the channel has no way on. */
+function awaitUpgrade({ spec }: Subscription, installed: Release, target: Release): Decision {
+  const route = `from ${releaseText(installed)} towards ${releaseText(target)} in ${spec.channel ? `channel ${spec.channel}` : "the default channel"}`;
+  return wait(
+    `OLM has offered no upgrade ${route} so far. It may still be listing a catalog. If this lasts, go through a channel that holds both, or pin what is installed.`,
+  );
+}
+
+/** After an edit, an Automatic operator is done at the channel's head. Between two hops it reads AtLatestKnown too. */
+function climb(csv: Csv, announced: Release, it: InstallState): Decision | undefined {
+  const { goal, subscription, manifests, history } = it;
+  const installed = csvRelease(csv);
+  const isAt = (head?: Release) => isSameRelease(installed, head) || (compareReleases(installed, head) ?? -1) >= 0;
+  if (isAt(announced)) return undefined;
+  const offered = headOf(channelOf(manifestOf({ manifests }, goal.package), subscription.spec.channel));
+  const step = judgeHealth(csv, it) ?? advance(it);
   if (step) return step;
-  const route = `from ${releaseText(installed)} towards ${releaseText(pin)}`;
-  if (history.idleMs < SILENCE_MS) return wait(`waiting for OLM to offer an upgrade ${route}`);
-  const channel = subscription.spec.channel ?? "the default channel";
-  return fail(
-    `There is no upgrade ${route} in channel ${channel}. Go through a channel that holds both, or pin what is installed.`,
+  // The package server needs a moment to take up a catalog that this run has changed.
+  if (isAt(offered)) return history.quietMs < SILENCE_MS ? wait("waiting for the catalog's new contents") : undefined;
+  if (goal.allow?.includes(GUARD.catalogCheck) && history.quietMs >= LISTING_MS) return undefined;
+  const head = offered ?? (announced.csv ? announced : undefined);
+  if (head) return awaitUpgrade(subscription, installed, head);
+  return wait(
+    `the package server does not tell whether ${csv.metadata.name} is the channel's head. Repair it, pin a version, or allow ${GUARD.catalogCheck} to go by OLM's silence.`,
   );
 }
 
 /** One Manual Subscription makes every plan in its namespace wait, so an Automatic operator may need approvals too. */
 function follow(csv: Csv, it: InstallState): Decision | undefined {
-  const { goal, ns, subscription, change, history } = it;
+  const { goal, ns, subscription, change } = it;
   const { currentCSV } = subscription.status ?? {};
   if (currentCSV && currentCSV === annotationOf(subscription).leftWaiting && pendingCsv(ns, subscription))
     return undefined;
@@ -123,12 +150,7 @@ function follow(csv: Csv, it: InstallState): Decision | undefined {
   // A neighbour's hold on a healthy operator is no failure, unless this run was asked to move it.
   if (plan && !change?.replan && reviewPlan(goal, ns, plan).verdict === "blocked") return undefined;
   if (currentCSV && currentCSV !== csv.metadata.name) return (plan && judgeHealth(csv, it)) ?? advance(it);
-
-  // Between two hops a Subscription reads AtLatestKnown, just as it does at the end.
-  if (!change?.head || (compareReleases(csvRelease(csv), change.head) ?? -1) >= 0) return undefined;
-  const patience =
-    history.idleMs < SILENCE_MS ? wait(`waiting for OLM to move on from ${csv.metadata.name}`) : undefined;
-  return judgeHealth(csv, it) ?? advance(it) ?? patience;
+  return change?.head && climb(csv, change.head, it);
 }
 
 function judgeHealth(csv: Csv, it: InstallState): Decision | undefined {
@@ -152,10 +174,10 @@ function judgeHealth(csv: Csv, it: InstallState): Decision | undefined {
 
 /** A new channel or catalog is only known to be good once OLM has had the time to object. */
 function judgeChange(it: InstallState): Decision | undefined {
-  const { goal, ns, subscription, catalogs, change, history } = it;
+  const { goal, ns, subscription, change, history } = it;
   if (!change) return undefined;
   if (change.replan === "source") {
-    const complaint = isBlamed(subscription) ? judgeResolution(ns, subscription, catalogs, history) : undefined;
+    const complaint = isBlamed(subscription) ? judgeResolution(subscription, it) : undefined;
     if (complaint) return complaint;
     if (history.quietMs < 2 * PATIENCE_MS) return wait("waiting for OLM to take up the new channel or catalog");
   }

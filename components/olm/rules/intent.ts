@@ -7,7 +7,16 @@ import { annotationOf, type Change, COMPLETED, changeBefore, type OperatorAnnota
 import type { Goal } from "./decisions.ts";
 import { blanksAsNull, deploymentsOf, isBlank } from "./deployments.ts";
 import { type ChosenCatalog, channelOf, headOf, lookUp, manifestOf } from "./package-manifests.ts";
-import { isManual, isOwnedBy, isWaiting, newestCsv, pendingCsv, plansWith, subscriptionsTo } from "./status.ts";
+import {
+  installedCsv,
+  isManual,
+  isOwnedBy,
+  isWaiting,
+  newestCsv,
+  pendingCsv,
+  plansWith,
+  subscriptionsTo,
+} from "./status.ts";
 import { csvRelease, isBelow, isSameRelease, type Release } from "./versions.ts";
 
 /** One entry of `keelson:operators`. */
@@ -41,11 +50,10 @@ export function statedRelease({ csv, version }: OperatorSpec): Release | undefin
   return csv === undefined && version === undefined ? undefined : { csv, version };
 }
 
-/** What the waits are told of an entry. `peers` are the stack's operators in its namespace. */
-export function goalOf(entry: Entry, peers: Entry[]): Goal {
-  const { owner, spec, depth } = entry;
+/** What the waits are told of an entry. */
+export function goalOf(entry: Entry): Goal {
+  const { owner, spec } = entry;
   const approval = approvalOf(spec);
-  const alongside = peers.filter((peer) => peer !== entry && peer.depth <= depth && approvalOf(peer.spec) === "Manual");
   return {
     owner,
     namespace: spec.namespace,
@@ -53,8 +61,23 @@ export function goalOf(entry: Entry, peers: Entry[]): Goal {
     approval,
     pin: approval === "Manual" ? statedRelease(spec) : undefined,
     trim: (spec.sharedPlans ?? DEFAULT_SHARED_PLANS) === "trim",
-    alongside: alongside.map((peer) => peer.package).sort(),
   };
+}
+
+/**
+ * The goal's `held`, which is nearly always empty. Their Subscriptions still carry an earlier run's pin, although the
+ * stack no longer has them, or comes to them only later. `peers` are the stack's operators in the namespace.
+ */
+export function heldBeside({ entry, target, edit }: Intent, ns: NamespaceState, peers: Entry[]): string[] {
+  if (!target && !edit) return [];
+  const current = new Set(peers.filter(({ depth }) => depth <= entry.depth).map((peer) => peer.package));
+  return ns.subscriptions
+    .filter((each) => !current.has(each.spec.name) && isManual(each) && isOwnedBy(entry.owner, each))
+    .filter((each) => {
+      const [csv, { pin }] = [installedCsv(ns, each), annotationOf(each)];
+      return !csv || (pin && !isSameRelease(csvRelease(csv), pin));
+    })
+    .map(({ spec }) => spec.name);
 }
 
 /** A default is chosen once. A live Subscription that names no channel is left that way. */
@@ -97,6 +120,12 @@ function editOf(live: Subscription | undefined, spec: SubscriptionSpec, source: 
   return startDiffers || isManual(live) !== (spec.installPlanApproval === "Manual") ? "terms" : undefined;
 }
 
+/** A plan that nobody approved stays as it was made, while the channel moves on. */
+function waitsForOther(ns: NamespaceState, live: Subscription, wanted: string | undefined): boolean {
+  const pending = pendingCsv(ns, live);
+  return pending !== wanted && plansWith(ns, pending).some(isWaiting);
+}
+
 export function statedSettings(config: Values | undefined): { path: string[]; value: unknown }[] {
   return settingsOf(config ?? {}).filter(({ value }) => !Array.isArray(value) || value.length > 0);
 }
@@ -121,7 +150,7 @@ function nextChange(
   const recorded = annotationOf(live).change;
   const unfinished = live && changeBefore(COMPLETED, live);
   const reconfigured = live && csv && isReconfigured(entry, live);
-  const fromBelow = !live && (csv !== undefined || spec.startingCSV !== undefined);
+  const fromBelow = csv ? !live : spec.startingCSV !== undefined && !unfinished?.head;
   const automatic = approvalOf(entry.spec) === "Automatic";
   if (!edit && !reconfigured && !(automatic && fromBelow)) return recorded;
 
@@ -204,7 +233,9 @@ export function decideSubscription(
     startingCSV: chooseStart(entry, live, csv, channel, stated),
     installPlanApproval: implied ? undefined : approval,
   };
-  const draft: Draft = { entry, source, live, csv, channel, spec, edit: editOf(live, spec, source) };
+  const outdated = live && !csv && waitsForOther(ns, live, spec.startingCSV ?? channel?.currentCSV);
+  const edit = editOf(live, spec, source) ?? (outdated ? "terms" : undefined);
+  const draft: Draft = { entry, source, live, csv, channel, spec, edit };
   const annotation: OperatorAnnotation = {
     pin: approval === "Manual" && stated ? { csv: stated.csv, version: stated.version } : undefined,
     kept: entry.keep || undefined,

@@ -13,7 +13,7 @@ export interface ChosenCatalog {
   changing: boolean;
 }
 
-export function manifestOf({ manifests }: ChosenCatalog, name: string): PackageManifest | undefined {
+export function manifestOf({ manifests }: Pick<ChosenCatalog, "manifests">, name: string): PackageManifest | undefined {
   return manifests.find(({ status }) => status.packageName === name);
 }
 

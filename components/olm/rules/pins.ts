@@ -1,7 +1,7 @@
 import type { NamespaceState, Subscription } from "../kinds.ts";
-import { annotationOf } from "./annotations.ts";
+import { annotationOf, OPERATOR_ANNOTATION } from "./annotations.ts";
 import type { Goal } from "./decisions.ts";
-import { installedCsv, isManual, isOwnedBy } from "./status.ts";
+import { installedCsv, isManual, isOperatorsOwn } from "./status.ts";
 import { csvRelease, isBelow, isSameRelease, type Release, releaseText } from "./versions.ts";
 
 export const SHARED_PLAN_CURE =
@@ -51,7 +51,8 @@ export function objectionTo(
   if (own ? goal.approval === "Automatic" : !isManual(subscription)) {
     return annotationOf(subscription).leftWaiting === hop.csv ? held : undefined;
   }
-  if (!own && !(goal.alongside.includes(name) && isOwnedBy(goal.owner, subscription))) return held;
+  const managed = isOperatorsOwn(goal.owner, subscription) && subscription.metadata.annotations?.[OPERATOR_ANNOTATION];
+  if (!own && (!managed || goal.held?.includes(name))) return held;
 
   const pin = pinOf(goal, subscription);
   if (!csv) {

@@ -1,10 +1,11 @@
 import { refText } from "../../kube/types.ts";
 import type { CatalogSource, NamespaceState, Subscription } from "../kinds.ts";
-import { act, type Decision, fail, type History, PATIENCE_MS, SILENCE_MS, wait } from "./decisions.ts";
-import { isBeingReplaced, isBlamed, trueCondition } from "./status.ts";
+import { act, type Decision, fail, type History, type Obstacle, PATIENCE_MS, SILENCE_MS, wait } from "./decisions.ts";
+import { csvNamed, isBeingReplaced, isBlamed, trueCondition } from "./status.ts";
+import { type Unpacking, unpackObstacle } from "./unpacking.ts";
 
-const NUDGE_EVERY_MS = 5000;
-/** A failure with a clear cause is final after this long, however busy OLM is elsewhere. */
+const NUDGE_EVERY_MS = 30_000;
+/** A lasting failure is final after this long, however busy OLM is elsewhere. */
 const CERTAIN_MS = 22_000;
 
 /** A CatalogSource, with what its pod shows. */
@@ -13,12 +14,8 @@ export interface CatalogState {
   /** Not ready, but its pod is young and nothing is wrong with it. */
   starting: boolean;
   trouble?: string | undefined;
-}
-
-/** `transient` ends by itself. `unclear` may be left over from a cause that is gone. */
-interface Obstacle {
-  nature: "transient" | "unclear" | "clear";
-  message: string;
+  /** OLM has connected to it so recently that it may still be listing it. */
+  fresh?: boolean;
 }
 
 const CURES: [fragment: string, cure: string][] = [
@@ -53,18 +50,47 @@ function catalogIn(message: string, catalogs: CatalogState[]): CatalogState | un
   );
 }
 
+const stale = (said: string): Obstacle => ({
+  nature: "stale",
+  message: `OLM has yet to withdraw an error whose cause is gone: ${said}`,
+});
+
 function catalogObstacle({ source, starting, trouble }: CatalogState, own: Subscription, said: string): Obstacle {
   const title = `CatalogSource ${refText(source.metadata)}`;
   if (starting) return { nature: "transient", message: `${title} is starting` };
-  if (isServing(source))
-    return { nature: "unclear", message: `OLM cannot use ${title}: ${said}\nCheck its image and its pod's log.` };
+  if (isServing(source)) {
+    const message = `${title} is READY, and OLM tries again to list it. If this lasts, check its pod's log. OLM last said: ${said}`;
+    return { nature: "stale", message };
+  }
   const unrelated = source.metadata.name !== own.spec.source || source.metadata.namespace !== own.spec.sourceNamespace;
   const bearing = unrelated ? " This operator does not come from it, but OLM resolves nothing without it." : "";
   const state = [connectionOf(source), trouble].filter(Boolean).join("; ");
   return {
-    nature: "clear",
+    nature: "lasting",
     message: `${title} is unreachable (${state}).${bearing} Repair or delete it.\nOLM: ${said}`,
   };
+}
+
+/** Whether a clause of OLM's message is about a CSV or a Subscription that is no longer as it says. */
+function isOutdated(clause: string, ns: NamespaceState): boolean {
+  const [, orphan] = /clusterserviceversion (\S+) exists and is not referenced/.exec(clause) ?? [];
+  if (orphan) {
+    // While one CSV replaces another, OLM takes the old one for an orphan.
+    const csv = csvNamed(ns, orphan);
+    return !csv || isBeingReplaced(csv) || ns.subscriptions.some(({ status }) => status?.installedCSV === orphan);
+  }
+  const [, sought, name] = /no operators found (.*) referenced by subscription (\S+)$/.exec(clause) ?? [];
+  if (!sought) return false;
+  const spec = ns.subscriptions.find(({ metadata }) => metadata.name === name)?.spec;
+  const now: Record<string, string | undefined> = {
+    package: spec?.name,
+    channel: spec?.channel,
+    name: spec?.startingCSV,
+    catalog: spec?.source,
+    namespace: spec?.sourceNamespace,
+  };
+  const named = sought.matchAll(/\b(package|channel|name|catalog|namespace) (\S+)/g);
+  return [...named].some(([, key = "", value]) => now[key] !== value);
 }
 
 function resolutionObstacle(ns: NamespaceState, own: Subscription, catalogs: CatalogState[]): Obstacle | undefined {
@@ -75,49 +101,38 @@ function resolutionObstacle(ns: NamespaceState, own: Subscription, catalogs: Cat
   if (catalog) return catalogObstacle(catalog, own, said);
   const title = `OLM cannot resolve namespace ${ns.namespace}: ${said}`;
   if (failure.reason !== "ConstraintsNotSatisfiable") {
-    return { nature: "unclear", message: `${title}\nCheck the catalogs that the namespace sees.` };
+    const message = `${title}\nCorrect the catalog, or choose another channel.`;
+    return /rpc error|deadline|cache|catalogsource/i.test(said) ? stale(said) : { nature: "lasting", message };
   }
-  // While one CSV replaces another, OLM takes the old one for an orphan.
-  const upgrading = ns.csvs.find(isBeingReplaced);
-  const aboutOrphan = said.includes("is not referenced by a subscription");
-  if (aboutOrphan && upgrading) return { nature: "transient", message: `${upgrading.metadata.name} is being replaced` };
+  const upgrading = said.includes("is not referenced") && ns.csvs.find(isBeingReplaced);
+  if (upgrading) return { nature: "transient", message: `${upgrading.metadata.name} is being replaced` };
+  // A catalog that came after the Subscription may hold what was missing.
+  const isNews = ({ source, fresh }: CatalogState) =>
+    fresh && (source.status?.connectionState?.lastConnect ?? "") > (own.metadata.creationTimestamp ?? "");
+  if (catalogs.some(isNews) || said.split(", ").some((clause) => isOutdated(clause, ns))) return stale(said);
   const culprit = isBlamed(own) ? undefined : ns.subscriptions.find(isBlamed);
   const cure = culprit
     ? `The fault is in Subscription ${culprit.metadata.name}, which blocks the whole namespace. Correct or delete it.`
     : (CURES.find(([fragment]) => said.includes(fragment))?.[1] ?? "Change the operators that this names.");
-  return { nature: aboutOrphan ? "unclear" : "clear", message: `${title}\n${cure}` };
-}
-
-function unpackObstacle(own: Subscription): Obstacle | undefined {
-  const failure = trueCondition(own, "BundleUnpackFailed");
-  if (failure?.reason === "EnsureInstallPlanFailed") return { nature: "transient", message: failure.message ?? "" };
-  if (failure) {
-    const cure =
-      failure.reason === "ErrorPreventedUnpacking"
-        ? "The bundle is broken: choose another version."
-        : `Make the bundle's image pullable, then delete the failed Job and the ConfigMap of the same name in ${own.spec.sourceNamespace}.`;
-    return { nature: "clear", message: `OLM could not unpack a bundle: ${failure.message ?? failure.reason}\n${cure}` };
-  }
-  const unpacking = trueCondition(own, "BundleUnpacking");
-  return unpacking && { nature: "transient", message: `OLM is unpacking a bundle. ${unpacking.message ?? ""}`.trim() };
+  return { nature: "lasting", message: `${title}\n${cure}` };
 }
 
 /**
- * What keeps OLM from planning. Its conditions can outlive their cause, so none is believed
- * until it has survived a fresh resolution.
+ * What keeps OLM from planning. Its conditions outlive their cause, so one ends the wait only while that cause can
+ * still be seen, and after OLM has been asked to resolve again.
  */
 export function judgeResolution(
-  ns: NamespaceState,
   subscription: Subscription,
-  catalogs: CatalogState[],
-  { quietMs, idleMs, sinceNudgeMs }: History,
+  seen: Unpacking & { catalogs: CatalogState[]; history: History },
 ): Decision | undefined {
-  const obstacle = resolutionObstacle(ns, subscription, catalogs) ?? unpackObstacle(subscription);
+  const { quietMs, idleMs, sinceNudgeMs } = seen.history;
+  const found = [resolutionObstacle(seen.ns, subscription, seen.catalogs), unpackObstacle(subscription, seen)];
+  const obstacle = found.find((each) => each && each.nature !== "stale") ?? found.find(Boolean);
   if (!obstacle) return undefined;
   const { nature, message } = obstacle;
   if (nature === "transient" || quietMs < PATIENCE_MS) return wait(message);
-  const final = idleMs >= SILENCE_MS || (nature === "clear" && quietMs >= CERTAIN_MS);
-  if (final && sinceNudgeMs < quietMs) return fail(message);
-  if (sinceNudgeMs < NUDGE_EVERY_MS) return wait(message);
-  return act("asking OLM to resolve again", { do: "nudge", subscription });
+  const nudged = sinceNudgeMs < quietMs;
+  if (nature === "lasting" && nudged && (idleMs >= SILENCE_MS || quietMs >= CERTAIN_MS)) return fail(message);
+  if (nudged && sinceNudgeMs < NUDGE_EVERY_MS) return wait(message);
+  return act(`asking OLM to resolve again (${message.split("\n")[0]})`, { do: "nudge", subscription });
 }

@@ -1,28 +1,18 @@
-import type { Reader } from "../../kube/types.ts";
 import { sharedWatchView, type View } from "../../kube/view.ts";
 import { explainWorkload } from "../../wait/explain.ts";
 import { defineTask, type Memory, type TaskInputs } from "../../wait/task.ts";
 import { ready, type Verdict } from "../../wait/verdict.ts";
-import {
-  CATALOG_SOURCE,
-  type NamespaceState,
-  OPERATOR_DEPLOYMENT,
-  readNamespace,
-  registryPods,
-  SUBSCRIPTION,
-} from "../kinds.ts";
+import { type NamespaceState, OPERATOR_DEPLOYMENT, readNamespace, SUBSCRIPTION } from "../kinds.ts";
 import { csvsOfPackage, dependenciesOf } from "../rules/bundles.ts";
-import { catalogState } from "../rules/catalog-health.ts";
 import type { Goal } from "../rules/decisions.ts";
 import { deploymentsOf } from "../rules/deployments.ts";
 import { unmetRequirements } from "../rules/health.ts";
 import { ClusterActivity, HistoryTracker } from "../rules/history.ts";
 import { isApproved, judgeInstall } from "../rules/install.ts";
-import { type CatalogState, isServing } from "../rules/resolution.ts";
-import { trueCondition } from "../rules/status.ts";
+import { observe } from "./observe.ts";
 import { toVerdict } from "./perform.ts";
 
-export type InstallInputs = Omit<Goal, "owner">;
+export type InstallInputs = Omit<Goal, "owner" | "held"> & { planned?: Pick<Goal, "held"> };
 
 const activities = new WeakMap<object, ClusterActivity>();
 
@@ -35,26 +25,16 @@ async function trackerOf({ client }: View, memory: Memory): Promise<HistoryTrack
   return memory.get("tracker") as HistoryTracker;
 }
 
-/** Catalogs matter only to explain a failed resolution, and only those that its message may be about. */
-async function readCatalogStates(read: Reader, { subscriptions }: NamespaceState): Promise<CatalogState[]> {
-  const said = subscriptions.flatMap((each) => trueCondition(each, "ResolutionFailed")?.message ?? []).join("\n");
-  if (said === "") return [];
-  const named = (await read.list(CATALOG_SOURCE)).filter(
-    ({ metadata }) => said.includes(metadata.name) && said.includes(metadata.namespace ?? ""),
-  );
-  return Promise.all(
-    named.map(async (source) =>
-      catalogState(source, isServing(source) ? [] : await registryPods(read, source.metadata), Date.now()),
-    ),
-  );
-}
-
-async function judge(goal: Goal, read: View, memory: Memory, ns: NamespaceState): Promise<Verdict> {
-  const deployments = await read.list(OPERATOR_DEPLOYMENT, { namespace: goal.namespace });
-  const catalogs = await readCatalogStates(read, ns);
+async function judge(
+  inputs: InstallInputs & TaskInputs,
+  read: View,
+  memory: Memory,
+  ns: NamespaceState,
+): Promise<Verdict> {
+  const goal: Goal = { ...inputs, ...inputs.planned };
+  const seen = await observe(goal, read, memory, ns);
   const tracker = await trackerOf(read, memory);
-  const history = tracker.see(ns, catalogs, Date.now());
-  const step = judgeInstall(goal, { ns, deployments, catalogs, history });
+  const step = judgeInstall(goal, { ...seen, history: tracker.see(seen, Date.now()) });
   return toVerdict(step, (action) => tracker.did(action, Date.now()));
 }
 

@@ -15,7 +15,7 @@ export interface Bundle {
   version: string;
   /** Empty for an inline bundle, which needs no unpacking. */
   image: string;
-  unpack: number | "never" | "fail";
+  unpack: number | "never" | "fail" | "crash";
   properties: Property[];
   csv: KubeObject;
   manifests: KubeObject[];

@@ -1,5 +1,6 @@
 // Resolves a namespace: all its Subscriptions at once, into one plan or one failure that they all carry.
 import { ApiError, type KubeObject, keyOf } from "../../api.ts";
+import { LISTING } from "../knobs.ts";
 import { timestamp } from "../rules/objects.ts";
 import { nextGeneration, planFor, surplusPlans } from "../rules/plan.ts";
 import { type Catalog, type Install, resolve } from "../rules/resolver.ts";
@@ -17,7 +18,7 @@ import { saveStatus } from "./subscriptions.ts";
 import { unpack } from "./unpacking.ts";
 
 const UNPACK_CONDITIONS = ["BundleUnpacking", "BundleUnpackFailed"];
-const SETBACKS = ["ResolutionFailed", ...UNPACK_CONDITIONS];
+const FAILURES = ["ResolutionFailed", ...UNPACK_CONDITIONS];
 
 const subscriptionsIn = (world: World, namespace: string) =>
   world.subscriptions.in(namespace).filter(({ spec }) => spec);
@@ -58,6 +59,19 @@ function catalogsFor(world: World, namespace: string): Catalog[] | string {
   return catalogs;
 }
 
+/** How long OLM still lists a catalog, without a word meanwhile; or its error, once it has tried for a minute twice. */
+function listingOf(world: World, source: KubeObject): number | string {
+  const seconds = Number(source.metadata.annotations?.[LISTING] ?? 0);
+  if (!seconds) return 0;
+  const key = `${source.metadata.uid} ${seconds}`;
+  const began = world.listings.get(key) ?? Date.now();
+  world.listings.set(key, began);
+  const leftMs = Math.max(0, began + (seconds < 60 ? seconds : 120) * 1000 - Date.now());
+  if (leftMs > 0 || seconds < 60) return leftMs;
+  const rpc = "rpc error: code = DeadlineExceeded desc = context deadline exceeded";
+  return `error using catalogsource ${keyOf(source)}: error encountered while listing bundles: ${rpc}`;
+}
+
 /** The plan and its status are two writes. An approval between them wastes the plan, as it does in OLM. */
 async function createPlan(world: World, namespace: string, installs: Install[], subscriptions: KubeObject[]) {
   const generation = nextGeneration(subscriptions, world.plans.in(namespace));
@@ -72,18 +86,19 @@ async function createPlan(world: World, namespace: string, installs: Install[], 
   }
 }
 
-/** Only a change of some `currentCSV` makes a plan, and only those Subscriptions refer to it. */
+/** Only a change of some `currentCSV` makes a plan. Only those Subscriptions refer to it, and keep their unpack conditions. */
 async function planIfNew(world: World, namespace: string, installs: Install[], subscriptions: KubeObject[]) {
   const moves = installs.flatMap(({ subscription, bundle }) =>
     subscription && subscription.status?.currentCSV !== bundle.name ? [{ subscription, csv: bundle.name }] : [],
   );
-  if (moves.length === 0) return;
+  if (moves.length === 0) return [];
   const plan = await createPlan(world, namespace, installs, subscriptions);
   for (const { subscription, csv } of moves) {
-    const status = withConditions(awaiting(subscription.status ?? {}, csv, plan), [], SETBACKS);
+    const status = withConditions(awaiting(subscription.status ?? {}, csv, plan), [], ["ResolutionFailed"]);
     const installPlanGeneration = plan.spec.generation;
     await world.subscriptions.forceStatus(subscription, { ...status, installPlanGeneration, lastUpdated: timestamp() });
   }
+  return moves.map(({ subscription }) => subscription.metadata.name);
 }
 
 export const resolveNamespace: Sync = async (world, namespace) => {
@@ -99,6 +114,11 @@ export const resolveNamespace: Sync = async (world, namespace) => {
     tellAll(world, namespace, [{ type: "ResolutionFailed", reason, message }]);
   const catalogs = catalogsFor(world, namespace);
   if (typeof catalogs === "string") return fail("ErrorPreventedResolution", catalogs);
+  const slow = world
+    .sourcesFor(namespace)
+    .map((source) => listingOf(world, source))
+    .find(Boolean);
+  if (slow) return typeof slow === "string" ? fail("ErrorPreventedResolution", slow) : slow;
   const installs = resolve({ subscriptions, csvs: world.csvs.in(namespace), catalogs });
   if (typeof installs === "string") return fail("ConstraintsNotSatisfiable", installs);
 
@@ -112,6 +132,8 @@ export const resolveNamespace: Sync = async (world, namespace) => {
     );
     return delay.againInMs;
   }
-  await planIfNew(world, namespace, installs, subscriptions);
-  return tellAll(world, namespace, [], SETBACKS);
+  const moved = await planIfNew(world, namespace, installs, subscriptions);
+  for (const each of subscriptionsIn(world, namespace).filter(({ metadata }) => !moved.includes(metadata.name)))
+    await saveStatus(world, each, withConditions(each.status ?? {}, [], FAILURES));
+  return undefined;
 };

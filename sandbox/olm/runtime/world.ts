@@ -10,6 +10,7 @@ import type { Again } from "./lanes.ts";
 import { limiter, pacer } from "./pace.ts";
 
 const [V1, ALPHA] = ["operators.coreos.com/v1", "operators.coreos.com/v1alpha1"];
+export const UNPACK_LABEL = "operatorframework.io/bundle-unpack-ref";
 export const CATALOG_LABEL = "olm.catalogSource";
 
 /** Brings one object, or one namespace, a step closer. Gives the time after which to run again, if any. */
@@ -40,6 +41,7 @@ export function createWorld(api: Api, images: Images, layout: Layout, paced: boo
     layers: watch("v1", "ConfigMap", prompt, LAYER_LABEL),
     sources: watch(ALPHA, "CatalogSource"),
     registryPods: watch("v1", "Pod", prompt, CATALOG_LABEL),
+    jobs: watch("batch/v1", "Job", prompt, UNPACK_LABEL),
     groups: watch(V1, "OperatorGroup"),
     subscriptions: watch(ALPHA, "Subscription", slow),
     plans: watch(ALPHA, "InstallPlan", slow),
@@ -57,8 +59,10 @@ export function createWorld(api: Api, images: Images, layout: Layout, paced: boo
     layout,
     paced,
     connections,
-    /** When the unpacking of each bundle began. */
+    /** When each unpack Job began, by its UID. */
     unpacking: new Map<string, number>(),
+    /** When OLM began to list each slow catalog, by its UID and the knob's value. */
+    listings: new Map<string, number>(),
 
     /** The CatalogSources that a namespace sees: its own, then the global ones. */
     sourcesFor: (namespace: string): KubeObject[] =>

@@ -5,7 +5,7 @@ import { CatalogWait, CsvWait } from "../../../components/olm/providers.ts";
 import { catalogSchema } from "../../../components/olm/schema.ts";
 import { surveyOperators } from "../../../components/olm/survey.ts";
 import { judgeDestroy } from "../../../components/stack/removals.ts";
-import { LAG, PACKAGE_SERVER, STALE_UPGRADES } from "../../../sandbox/olm/knobs.ts";
+import { LAG, LISTING, PACKAGE_SERVER, PULLS, STALE_UPGRADES } from "../../../sandbox/olm/knobs.ts";
 import { operator, publish, writeCatalog } from "../../support/catalog.ts";
 import { catalogObject, groupObject, namespaceObject, operatorStack, subscriptionObject } from "../../support/olm.ts";
 import { eventually, startSandbox } from "../../support/sandbox.ts";
@@ -109,12 +109,12 @@ describe("operators", { concurrency: true }, () => {
       assert.deepEqual(await stack.installed(), ["forked.v1.1.0"]);
     });
 
-    it("refuses a channel with no path, though the old channel's plan would do", async () => {
+    it("ends red on a channel with no path, though the old channel's plan would do", async () => {
       const stack = stackIn("no-path");
       await stack.up({ forked: { version: "1.0.0" } });
       await stack.planFor("forked.v1.2.0");
       await assert.rejects(
-        stack.up({ forked: { version: "1.2.0", channel: "apart" } }),
+        stack.up({ forked: { version: "1.2.0", channel: "apart", timeout: "25s" } }),
         /no upgrade from 1\.0\.0 .* towards 1\.2\.0 .* in channel apart/,
       );
       assert.deepEqual(await stack.installed(), ["forked.v1.0.0"]);
@@ -226,7 +226,7 @@ describe("operators", { concurrency: true }, () => {
       const stack = stackIn("unforeseen");
       await stack.install("twig", "twig.v1.0.0", { installPlanApproval: "Manual" });
       await sandbox.apply(subscriptionObject("unforeseen", "plain"));
-      const goal = { namespace: "unforeseen", package: "plain", approval: "Automatic", trim: false, alongside: [] };
+      const goal = { namespace: "unforeseen", package: "plain", approval: "Automatic", trim: false };
       await assert.rejects(
         CsvWait.create(taskInputs(sandbox, goal)),
         /would also install 1\.1\.0 .* twig is held at 1\.0\.0/,
@@ -281,7 +281,11 @@ describe("operators", { concurrency: true }, () => {
       ["plane", anyway, /no operators found in package plane.*\nCorrect package/],
       ["plain", { catalog: "nowhere", ...anyway }, /from catalog nowhere .*\nSet catalog and catalogNamespace/],
       ["needy", {}, /requires an operator with package: absent.*\nAdd a catalog/],
-      ["packed", {}, /could not unpack a bundle.*\n.*delete the failed Job/],
+      [
+        "packed",
+        {},
+        /could not unpack bundle packed\.v1\.0\.0 from the image \S+packed-bundle:1\.0\.0: Job .*\n.*delete job\//,
+      ],
       ["misfit", {}, /InstallPlan \S+ for misfit\.v1\.0\.0 failed: .*Nowhere/s],
       ["narrow", { targetNamespaces: ["default"], ...anyway }, /UnsupportedOperatorGroup.*Set targetNamespaces/],
     ]) {
@@ -471,6 +475,48 @@ describe("operators", { concurrency: true }, () => {
   });
 
   describe("catalogs", () => {
+    /** A namespace with a catalog of its own, named `own`. */
+    async function withCatalog(namespace, packages, options = {}) {
+      const image = `registry.example.com/${namespace}:v1`;
+      await publish(sandbox, packages, { image, ...options });
+      await sandbox.apply([namespaceObject(namespace), catalogObject(namespace, "own", { image })]);
+      await CatalogWait.create(taskInputs(sandbox, { name: "own", namespace }));
+      const annotate = (annotations) => sandbox.patch("catalogsource", "own", namespace, { metadata: { annotations } });
+      return { ...stackIn(namespace), image, annotate };
+    }
+
+    it("reaches the new channel's head although OLM is silent while it lists the catalog", async () => {
+      const stack = await withCatalog("slow", [
+        operator("slow", { channels: { old: ["1.0.0"], stable: LINE.slice(0, 2) } }),
+      ]);
+      await stack.up({ slow: { catalog: "own" } });
+      await stack.annotate({ [LISTING]: "20" });
+      await stack.up({ slow: { catalog: "own", channel: "stable" } });
+      assert.deepEqual(await stack.installed(), ["slow.v1.1.0"]);
+    });
+
+    it("recovers from a failed unpack by the cure that it prints", async () => {
+      const stack = await withCatalog("retry", [operator("crate", { unpack: "fail" })]);
+      const operators = { crate: { catalog: "own" } };
+      const [, job] = /kubectl -n retry delete job\/(\S+)/.exec(await stack.up(operators).catch(String));
+      await stack.annotate({ [PULLS]: JSON.stringify({ "images.invalid/crate-bundle:1.0.0": 16 }) });
+      await sandbox.remove("job", job, "retry");
+      await stack.up(operators);
+      assert.deepEqual(await stack.installed(), ["crate.v1.0.0"]);
+    });
+
+    it("installs the head that the preview names, not the release of a plan that was left waiting", async () => {
+      const stack = await withCatalog("left", [operator("aging")]);
+      const spec = { source: "own", sourceNamespace: "left", channel: "stable", installPlanApproval: "Manual" };
+      await sandbox.apply([groupObject("left"), subscriptionObject("left", "aging", spec)]);
+      await stack.planFor("aging.v1.0.0");
+      await publish(sandbox, [operator("aging", { versions: LINE.slice(0, 2) })], { image: stack.image });
+      const operators = { aging: { catalog: "own", approval: "Manual" } };
+      assert.match(await stack.up(operators), /not installed -> 1\.1\.0/);
+      assert.deepEqual(await stack.installed(), ["aging.v1.1.0"]);
+      await stack.isAtRest(operators);
+    });
+
     it("waits for the new image's pod, and names an image that cannot be pulled", async () => {
       const [v1, v2] = ["v1", "v2"].map((tag) => `registry.example.com/mirror:${tag}`);
       await publish(sandbox, [operator("mirrored")], { image: v1 });

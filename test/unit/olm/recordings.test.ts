@@ -7,7 +7,15 @@ import semver from "semver";
 import { readNamespace } from "../../../components/olm/kinds.ts";
 import { ClusterActivity, HistoryTracker } from "../../../components/olm/rules/history.ts";
 import { judgeInstall } from "../../../components/olm/rules/install.ts";
-import { goalFor, historyAfter, ownedWith, stepsOf } from "../../support/olm-objects.ts";
+import {
+  goalFor,
+  historyAfter,
+  manifestOf,
+  observed,
+  ownedWith,
+  stepsOf,
+  unpackJob,
+} from "../../support/olm-objects.ts";
 import { loadScenarios, momentsOf, recordedCatalogDir } from "../../support/recordings.ts";
 
 const TICK_MS = 500;
@@ -35,10 +43,10 @@ const headOf = ({ name, channel }) =>
     .name;
 const isGenerated = ({ metadata }) => metadata.annotations?.["olm.generated-by"];
 
-/** The recordings hold no plan steps and no annotations of ours. This adds what OLM and the stack would have written. */
+/** Most recordings hold no plan steps, and none holds annotations of ours. This adds what OLM and the stack would have written. */
 function completed(object, scenario, step, pins) {
   const applied = scenario.steps.flatMap(({ action }) => action.objects ?? []).map(({ spec }) => spec?.name);
-  if (object.kind === "InstallPlan" && object.status) {
+  if (object.kind === "InstallPlan" && object.status && !object.status.plan) {
     const dropped = scenario.steps
       .slice(0, step + 1)
       .map(({ action }) => action)
@@ -83,18 +91,25 @@ const isHealthy = ({ objects }, namespace, name) =>
       status?.phase === "Succeeded",
   );
 
+/** The recordings hold no CatalogSources, but the actions tell when the dead one is there. */
+function catalogsIn({ name }, { step }) {
+  const source = { metadata: { name: "dead", namespace: "openshift-marketplace" } };
+  return name === "dead-catalog" && step === 2 ? [{ source, starting: false }] : [];
+}
+
 /** Every verdict of a wait for `name` that starts with a step: after each event, and on each tick between them. */
-async function verdictsOf(scenario, moments, name, restMs) {
+async function verdictsOf(scenario, moments, name, restMs, { pins = {}, more = (_moment, _ns) => ({}) } = {}) {
   const tracker = new HistoryTracker(new ClusterActivity());
   const verdicts = [];
   let failingSince;
   for (const [index, moment] of moments.entries()) {
-    const ns = await namespaceAt(scenario, moment);
+    const ns = await namespaceAt(scenario, moment, pins);
+    const seen = observed(ns, undefined, { catalogs: catalogsIn(scenario, moment), ...more(moment, ns) });
     const subscription = ns.subscriptions.find(({ metadata }) => metadata.name === name);
     const until = moments[index + 1]?.ms ?? moment.ms + restMs;
     for (let now = moment.ms; subscription && (now === moment.ms || now < until); now += TICK_MS) {
-      const history = tracker.see(ns, [], now);
-      const step = judgeInstall(goalOf(subscription), { ns, deployments: [], catalogs: [], history });
+      const goal = goalOf(subscription, pins[name] && { pin: { csv: pins[name] } });
+      const step = judgeInstall(goal, { ...seen, history: tracker.see(seen, now) });
       for (const action of step.actions ?? []) tracker.did(action, now);
       failingSince = step.state === "failed" ? (failingSince ?? now) : undefined;
       const final = step.state === "failed" && now - failingSince >= step.graceMs;
@@ -126,17 +141,12 @@ function assertTrulyReady({ namespace }, { moment, subscription: { spec, status 
 /** What each operator's wait would approve, with and without trim, and with the pinned one in or outside its stack. */
 function approvalsIn(ns, pin) {
   const variants = ({ spec }) =>
-    spec.name === pin.package ? [{ pin: { csv: pin.name } }] : [{ alongside: [] }, { alongside: [pin.package] }];
+    spec.name === pin.package ? [{ pin: { csv: pin.name } }] : [{ held: [pin.package] }, {}];
   const goals = ns.subscriptions.flatMap((each) =>
     variants(each).flatMap((variant) => [false, true].map((trim) => goalOf(each, { ...variant, trim }))),
   );
   return goals.flatMap((goal) => {
-    const { actions = [] } = judgeInstall(goal, {
-      ns,
-      deployments: [],
-      catalogs: [],
-      history: historyAfter(60_000),
-    });
+    const { actions = [] } = judgeInstall(goal, observed(ns, historyAfter(60_000)));
     return actions.filter((action) => action.do === "approve").map((action) => ({ ...action, goal }));
   });
 }
@@ -148,12 +158,12 @@ function assertHoldsPin(scenario, moment, held, pin, { plan, without, goal }) {
   if (!hop) return;
   const onTheWay =
     semver.lt(hop.version, pin.version) && isHealthy(moment, scenario.namespace, held.status?.installedCSV);
-  const mayMove = goal.package === pin.package || goal.alongside.includes(pin.package);
+  const mayMove = goal.package === pin.package || !goal.held;
   assert.ok(mayMove && (hop === pin || onTheWay), `${scenario.name}: ${hop.name} against the pin ${pin.name}`);
 }
 
 describe("the recordings of real OLM", () => {
-  const scenarios = loadScenarios();
+  const scenarios = [...loadScenarios(), ...loadScenarios("images")];
 
   it("never give a false ready or a false final failure, on any prefix", async () => {
     const seen = { ready: 0, final: 0 };
@@ -229,6 +239,76 @@ describe("the recordings of real OLM", () => {
       assert.equal(last.final, last.state === "failed");
     });
   }
+
+  describe("with image bundles and a slow catalog", () => {
+    const birch = manifestOf("birch", ["1.0.0", "1.1.0", "1.2.0", "1.3.0"]);
+    /** A step's Jobs are recorded as it ends. Those that had not ended before it are taken to run until then. */
+    async function play(name, index, subscription, pins?) {
+      const scenario = scenarios.find((each) => each.name === name);
+      const [before = {}, after = {}] = [index - 1, index].map((step) => scenario.steps[step].others.unpackJobs);
+      const more = ({ settled }) => ({
+        jobs: Object.entries(after).map(([image, state]) =>
+          unpackJob(image, settled ? state : (before[image] ?? "Running")),
+        ),
+        manifests: [birch],
+      });
+      return verdictsOf(scenario, stepsIn(scenario)[index], subscription, 200_000, { pins, more });
+    }
+    const assertNeverEnds = (verdicts) =>
+      assert.deepEqual(
+        verdicts.filter((each) => each.final || isReady(each)),
+        [],
+      );
+
+    it("wait out a listing that times out, and a walk whose catalog is silent", async () => {
+      assertNeverEnds(await play("slow-catalog-deadline", 2, "acorn"));
+      const recovered = await play("slow-catalog-deadline", 3, "acorn");
+      assert.ok(!recovered.some(({ final }) => final) && isReady(recovered.at(-1)));
+      assertNeverEnds(await play("unpack-slow-hop", 4, "birch", { birch: "birch.v1.2.0" }));
+    });
+
+    it("are not green on the old version after a channel edit", async () => {
+      const scenario = scenarios.find(({ name }) => name === "slow-catalog");
+      const edited = (_, ns) => {
+        ns.subscriptions[0].metadata.annotations = ownedWith({ change: { id: 1, head: {} } });
+        return { manifests: [birch] };
+      };
+      const verdicts = await verdictsOf(scenario, stepsIn(scenario)[3], "birch", 20_000, { more: edited });
+      const green = verdicts.filter(isReady).map(({ subscription }) => subscription.status.installedCSV);
+      assert.deepEqual([...new Set(green)], ["birch.v1.3.0"]);
+      assert.ok(!verdicts.some(({ final }) => final));
+    });
+
+    it("go on with a walk whose next bundle pulls slowly, under the error of the hop before", async () => {
+      const verdicts = await play("unpack-slow-hop", 5, "birch", { birch: "birch.v1.2.0" });
+      assertNeverEnds(verdicts);
+      assert.match(
+        verdicts.find(({ now }) => now > 20_000).message,
+        /^OLM is unpacking bundles\.invalid\/birch:1\.2\.0/,
+      );
+      assert.match(verdicts.at(-1).message, /^approving .* for birch\.v1\.2\.0/);
+    });
+
+    it("name a failed unpack's image and Job, and wait for the retry once the Job is deleted", async () => {
+      const failed = (await play("unpack-failed-retried", 2, "acorn")).at(-1);
+      assert.match(
+        failed.message,
+        /acorn from the image bundles\.invalid\/acorn:1\.0\.0: Job olm\/\w+ failed \(DeadlineExceeded/,
+      );
+      assert.ok(failed.final);
+      const deleted = await play("unpack-failed-retried", 4, "acorn");
+      assertNeverEnds(deleted);
+      assert.ok(deleted.some(({ actions }) => actions?.[0].do === "nudge"));
+      const retried = await play("unpack-failed-retried", 5, "acorn");
+      assert.ok(!retried.some(({ state }) => state === "failed") && isReady(retried.at(-1)));
+    });
+
+    it("blame the neighbour whose bundle blocks a newcomer, and leave that one green at its pin", async () => {
+      const { message } = (await play("unpack-neighbour-failed", 4, "acorn")).at(-1);
+      assert.match(message, /bundle birch\.v1\.2\.0 from the image .*\nIt belongs to the neighbour birch/);
+      assert.ok((await play("unpack-neighbour-failed", 4, "birch")).every(isReady));
+    });
+  });
 
   it("have a stale failure nudged before it is believed", async () => {
     const scenario = scenarios.find(({ name }) => name === "dead-catalog");

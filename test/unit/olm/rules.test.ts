@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { judgeCatalog } from "../../../components/olm/rules/catalog-health.ts";
-import { catalogSourceSpec, unstatedCatalogKeys } from "../../../components/olm/rules/catalogs.ts";
+import { catalogSourceSpec, checkDefaultCatalog, unstatedCatalogKeys } from "../../../components/olm/rules/catalogs.ts";
 import { judgeGroup, judgeNamespace } from "../../../components/olm/rules/groups.ts";
 import { unmetRequirements } from "../../../components/olm/rules/health.ts";
 import { ClusterActivity, HistoryTracker } from "../../../components/olm/rules/history.ts";
@@ -14,17 +14,20 @@ import {
   csvOf,
   goalFor,
   historyAfter,
+  manifestOf,
   namespaceOf,
   OWNER,
+  observed,
   ownedWith,
   planOf,
   subscriptionOf,
+  unpackJob,
 } from "../../support/olm-objects.ts";
 
 const MANUAL = { installPlanApproval: "Manual" };
 const at = (installedCSV, currentCSV = installedCSV) => ({ installedCSV, currentCSV });
-const judge = (goal, objects, history = historyAfter(60_000), catalogs = []) =>
-  judgeInstall(goal, { ns: namespaceOf(objects), deployments: [], catalogs, history });
+const judge = (goal, objects, history = historyAfter(60_000), more = {}) =>
+  judgeInstall(goal, observed(namespaceOf(objects), history, more));
 const needs = (packageName, versionRange) => ({ type: "olm.package.required", value: { packageName, versionRange } });
 
 describe("an operator's keys", () => {
@@ -141,24 +144,125 @@ describe("a wait", () => {
         goalFor("a"),
         { subscriptions: [subscriptionOf("a", {}, { conditions })] },
         historyAfter(300_000, { sinceNudgeMs: 1 }),
-        [{ source: { metadata: { name: "other", namespace: "olm" } }, starting }],
+        { catalogs: [{ source: { metadata: { name: "other", namespace: "olm" } }, starting }] },
       );
     assert.deepEqual([verdict(true).state, verdict(false).state], ["waiting", "failed"]);
   });
 
-  it("takes silence for an answer only when OLM is idle everywhere", () => {
-    const objects = { subscriptions: [subscriptionOf("a", MANUAL, at(a1.name))], csvs: [csvOf(a1)] };
-    const activity = new ClusterActivity();
-    const tracker = new HistoryTracker(activity);
-    const verdictAt = (now, elsewhere) => {
-      activity.sample([subscriptionOf("b", {}, elsewhere)], now);
-      return judge(goalFor("a", { pin: { version: "2.0.0" } }), objects, tracker.see(namespaceOf(objects), [], now))
-        .state;
+  const failing = (message, reason = "ConstraintsNotSatisfiable", type = "ResolutionFailed") => ({
+    conditions: [{ type, status: "True", reason, message }],
+  });
+  const nudged = historyAfter(600_000, { sinceNudgeMs: 10_000 });
+  const catalog = (lastConnect, fresh) => ({
+    source: {
+      metadata: { name: "catalog", namespace: "olm" },
+      status: { connectionState: { lastObservedState: "READY", lastConnect } },
+    },
+    fresh,
+  });
+
+  it("believes a failure sooner when OLM is idle everywhere", () => {
+    const typo = failing("no operators found in package a in the catalog referenced by subscription a");
+    const objects = { subscriptions: [subscriptionOf("a", {}, typo)] };
+    const statesWith = (elsewhere) => {
+      const activity = new ClusterActivity();
+      const tracker = new HistoryTracker(activity);
+      return [0, 3000, 13_000, 23_000].map((now) => {
+        activity.sample([subscriptionOf("b", {}, elsewhere(now))], now);
+        const step = judge(goalFor("a"), objects, tracker.see(observed(namespaceOf(objects)), now));
+        for (const action of step.actions ?? []) tracker.did(action, now + 1);
+        return step.state;
+      });
     };
     assert.deepEqual(
-      [verdictAt(0, {}), verdictAt(40_000, at("b")), verdictAt(60_000, at("b"))],
-      ["waiting", "waiting", "failed"],
+      statesWith(() => ({})),
+      ["waiting", "acting", "failed", "failed"],
     );
+    assert.deepEqual(
+      statesWith((now) => at(`b${now}`)),
+      ["waiting", "acting", "waiting", "failed"],
+    );
+  });
+
+  it("never fails on an error whose cause is gone, however long OLM is silent", () => {
+    const stateWith = (spec, status, catalogs = []) => {
+      const subscription = subscriptionOf("a", spec, status);
+      subscription.metadata.creationTimestamp = "2026-01-01T00:10:00Z";
+      return judge(goalFor("a"), { subscriptions: [subscription] }, nudged, { catalogs }).state;
+    };
+    const typo = failing("no operators found in channel 4.1 of package a in the catalog referenced by subscription a");
+    assert.deepEqual(
+      [stateWith({ channel: "4.1" }, typo), stateWith({ channel: "4.10" }, typo)],
+      ["failed", "waiting"],
+    );
+    const connected = (minute, fresh) =>
+      stateWith({ channel: "4.1" }, typo, [catalog(`2026-01-01T00:${minute}:00Z`, fresh)]);
+    assert.deepEqual(
+      [connected(11, true), connected(11, false), connected("09", true)],
+      ["waiting", "failed", "failed"],
+    );
+    const slow = "error using catalogsource olm/catalog: rpc error: code = DeadlineExceeded";
+    assert.equal(stateWith({}, failing(slow, "ErrorPreventedResolution"), [catalog()]), "waiting");
+    assert.equal(
+      stateWith({}, failing("clusterserviceversion a.v0 exists and is not referenced by a subscription")),
+      "waiting",
+    );
+  });
+
+  it("ends an edit of an Automatic operator at the head that the catalog offers, and not on silence", () => {
+    const stateWith = (head, versions, allow = []) => {
+      const annotations = ownedWith({ change: { id: 1, head } });
+      const objects = { subscriptions: [subscriptionOf("a", {}, at(a1.name), annotations)], csvs: [csvOf(a1)] };
+      const manifests = versions ? [manifestOf("a", versions)] : [];
+      return judge(goalFor("a", { allow }), objects, nudged, { manifests }).message;
+    };
+    assert.match(stateWith({ csv: a2.name, version: "2.0.0" }), /no upgrade from 1\.0\.0 .* towards 2\.0\.0/);
+    assert.match(stateWith({}, ["1.0.0", "2.0.0"]), /no upgrade from 1\.0\.0 .* towards 2\.0\.0/);
+    assert.match(stateWith({}), /does not tell whether a\.v1\.0\.0 is the channel's head/);
+    assert.match(stateWith({}, ["1.0.0"]), /has taken effect/);
+    assert.match(stateWith({}, undefined, ["catalog-check"]), /has taken effect/);
+  });
+
+  it("says that OLM is unpacking only while a Job runs", () => {
+    const status = { ...at(a1.name), ...failing("", "UnpackingInProgress", "BundleUnpacking") };
+    const objects = { subscriptions: [subscriptionOf("a", MANUAL, status)], csvs: [csvOf(a1)] };
+    const messageWith = (state) =>
+      judge(goalFor("a", { pin: { version: "2.0.0" } }), objects, nudged, { jobs: [unpackJob("r/a:2", state)] })
+        .message;
+    assert.match(messageWith("Running"), /^OLM is unpacking r\/a:2 \(Job olm\/ra2\)/);
+    assert.match(messageWith("Complete"), /^OLM has offered no upgrade/);
+  });
+
+  it("blames its own namespace's failed Job, not one of another namespace or of an earlier attempt", () => {
+    const objects = {
+      subscriptions: [subscriptionOf("a", {}, failing("failed", "BundleUnpackFailed", "BundleUnpackFailed"))],
+    };
+    const manifest = manifestOf("a", ["1.0.0"]);
+    manifest.status.channels[0].currentCSVDesc.relatedImages = ["r/odd@sha256:0"];
+    const stepWith = (...jobs) => judge(goalFor("a"), objects, nudged, { jobs, manifests: [manifest] });
+    const [other, own] = ["r/b-bundle:1", "r/odd@sha256:1"].map((image) =>
+      unpackJob(image, "Failed: DeadlineExceeded"),
+    );
+    assert.match(
+      stepWith(other, own).message,
+      /^OLM could not unpack bundle a\.v1\.0\.0 from the image r\/odd@sha256:1: [^\n]*\nMake[^\n]*$/,
+    );
+    assert.equal(stepWith(own, unpackJob("r/odd@sha256:1", "Complete", "again")).state, "waiting");
+  });
+
+  it("finds config applied to a Deployment whose bundle has a nodeSelector and envFrom of its own", () => {
+    const config = { env: [{ name: "A", value: "1" }], tolerations: [{ key: "k", value: "" }] };
+    const csv = { ...csvOf(a1), spec: { install: { spec: { deployments: [{ name: "d" }] } } } };
+    const messageWith = (env) => {
+      const containers = [{ env, envFrom: [{ secretRef: { name: "own" } }] }];
+      const spec = { template: { spec: { nodeSelector: { os: "linux" }, tolerations: [{ key: "k" }], containers } } };
+      const objects = { subscriptions: [subscriptionOf("a", { config }, at(a1.name))], csvs: [csv] };
+      return judge(goalFor("a"), objects, nudged, {
+        deployments: [{ kind: "Deployment", metadata: { name: "d" }, spec }],
+      }).message;
+    };
+    assert.match(messageWith([]), /not yet applied config/);
+    assert.doesNotMatch(messageWith(config.env), /not yet applied config/);
   });
 
   it("can tell which requirements are unmet", () => {
@@ -243,6 +347,14 @@ describe("a catalog", () => {
       [stateWith("old", 11), stateWith("new", "09"), stateWith("new", 11)],
       ["waiting", "waiting", "ready"],
     );
+  });
+
+  it("is refused where OpenShift would revert the edit, and only then", () => {
+    const metadata = { name: "c", annotations: { "operatorframework.io/managed-by": "marketplace-operator" } };
+    const own = { metadata, spec: { ...live.spec, sourceType: "grpc" } };
+    assert.match(checkDefaultCatalog({ image: "mirror" }, own)[0].message, /disableAllDefaultSources/);
+    assert.deepEqual(checkDefaultCatalog({ image: "new", priority: 5, pollInterval: "10m" }, own), []);
+    assert.deepEqual(checkDefaultCatalog({ image: "mirror" }, { ...own, metadata: { name: "c" } }), []);
   });
 
   it("is taken over with its own spelling of the interval, and only with all of its settings stated", () => {

@@ -9,6 +9,7 @@ import {
   goalFor,
   historyAfter,
   namespaceOf,
+  observed,
   ownedWith,
   planOf,
   subscriptionOf,
@@ -80,12 +81,11 @@ function run(all, trim) {
   const visited = new Map(all.map((each) => [each, [each.at]]));
   const starting = new Set();
   const pinned = all.filter(({ policy }) => policy === "pinned");
-  const alongside = all.filter(({ policy }) => policy === "pinned" || policy === "held").map(({ name }) => name);
   for (;;) {
     const ns = namespaceFor(all, visited, starting);
     const steps = pinned.map((each) => {
-      const goal = goalFor(each.name, { pin: { [each.by]: pinOf(each)[each.by] }, trim, alongside });
-      return judgeInstall(goal, { ns, deployments: [], catalogs: [], history: historyAfter(60_000) });
+      const goal = goalFor(each.name, { pin: { [each.by]: pinOf(each)[each.by] }, trim });
+      return judgeInstall(goal, observed(ns, historyAfter(60_000)));
     });
     const action = steps.find(({ state }) => state === "acting")?.actions[0];
     if (!action && starting.size === 0)
@@ -110,8 +110,8 @@ function assertReachesPinIfItCan(each, { visited, outcomes }) {
   assert.deepEqual(visited.get(each), path);
   const { state, message } = outcomes.get(each);
   if (path.at(-1) === each.pin) return assert.equal(state, "ready");
-  assert.equal(state, "failed");
   const jumps = nextFrom(each, path.at(-1)) !== undefined;
+  assert.equal(state, each.pin < each.at || jumps ? "failed" : "waiting");
   assert.match(message, each.pin < each.at ? /cannot downgrade/ : jumps ? /over the pin/ : /no upgrade/);
   for (const index of [path.at(-1), each.pin]) assert.ok(message.includes(VERSIONS[index]), message);
 }
@@ -119,7 +119,7 @@ function assertReachesPinIfItCan(each, { visited, outcomes }) {
 describe("a walk to a pin", () => {
   const mixed = operators(["pinned", "pinned", "held", "stranger", "automatic"], 4);
 
-  it("ends exactly at the pin where a path leads there, and else fails short of it, naming the versions", () => {
+  it("ends exactly at the pin where a path leads there, and else stops short of it, naming the versions", () => {
     fc.assert(
       fc.property(operators(["pinned"], 1), fc.boolean(), (all, trim) =>
         assertReachesPinIfItCan(all[0], run(all, trim)),
@@ -135,8 +135,7 @@ describe("a walk to a pin", () => {
         const allowed = each.policy === "pinned" ? pathOf(each) : [each.at];
         assert.deepEqual(visited.get(each), allowed.slice(0, visited.get(each).length));
       }
-      for (const [each, { state }] of outcomes)
-        assert.equal(state, visited.get(each).at(-1) === each.pin ? "ready" : "failed");
+      for (const [each, { state }] of outcomes) assert.equal(state === "ready", visited.get(each).at(-1) === each.pin);
     });
     fc.assert(property, RUNS);
   });

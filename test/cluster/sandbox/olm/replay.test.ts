@@ -1,12 +1,22 @@
 // Replays every recording of real OLM against the simulator, and compares each state in which the cluster came to rest.
 import assert from "node:assert/strict";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
+import { parseBlobs } from "../../../../sandbox/olm/catalog/parse.ts";
 import { installOlm, runOlm } from "../../../../sandbox/olm/index.ts";
-import { loadScenarios, recordedCatalogDir, recordedManifestFile, toObject } from "../../../support/recordings.ts";
+import { LISTING, PULLS, STALE_UPGRADES } from "../../../../sandbox/olm/knobs.ts";
+import { publish } from "../../../support/catalog.ts";
+import { catalogObject, namespaceObject } from "../../../support/olm.ts";
+import {
+  imageCatalogDir,
+  loadScenarios,
+  recordedCatalogDir,
+  recordedManifestFile,
+  toObject,
+} from "../../../support/recordings.ts";
 import { eventually, SHARED, startSandbox } from "../../../support/sandbox.ts";
 
 const KINDS = ["OperatorGroup", "Subscription", "InstallPlan", "ClusterServiceVersion", "Deployment"];
@@ -18,6 +28,18 @@ const DIFFERENCES = {
   // OLM listed the owners just before the seventh Subscription arrived, and resolved just after.
   "plan-pruning": { step: 7, omit: (state) => delete state["InstallPlan plan-pruning/install-7"]?.owners },
 };
+
+/** Real OLM gets past the end of an upgrade only by chance, and in these it did not. */
+const STUCK_AFTER_UPGRADE = ["slow-catalog", "unpack-slow-hop"];
+const IMAGE_INDEX = "images.invalid/image-bundles:v1";
+/** Recorded pulls and listings are replayed this much faster. */
+const SPEED = 25;
+
+/** Each recording with image bundles gets a catalog of its own, so that its Jobs and its slowness touch no other. */
+function withOwnCatalog(scenario) {
+  const text = JSON.stringify(scenario).replaceAll("openshift-marketplace", scenario.namespace);
+  return { ...JSON.parse(text), ownCatalog: true };
+}
 
 const pick = (object, ...keys) => Object.fromEntries(keys.map((key) => [key, object?.[key]]));
 
@@ -58,6 +80,8 @@ const COMPARED = {
     ...pick(status, "phase", "reason", "message"),
   }),
 };
+
+const imageOf = ({ spec }) => spec.template.spec.containers[0].env[0].value;
 
 function summarize(objects, planName = (name) => name) {
   const state = { deployments: {} };
@@ -108,7 +132,19 @@ describe("the simulator against real OLM", () => {
     const { type, kind, name, merge, subresource } = action;
     const plan = action.csv && (await pickPlan(namespace, action));
     const patchPlan = (body, suffix = "") => sandbox.patch("InstallPlan", plan.metadata.name + suffix, namespace, body);
+    const annotateCatalog = (annotations) =>
+      sandbox.patch("CatalogSource", "redhat-operators", namespace, { metadata: { annotations } });
+    const { image, takes, listingTakes } = action;
     const actions = {
+      pull: () => {
+        const outcome = { unpullable: "fail", crash: "crash" }[takes] ?? takes / SPEED;
+        return annotateCatalog({ [PULLS]: JSON.stringify({ [image]: outcome }) });
+      },
+      reconnectCatalog: () => annotateCatalog({ [LISTING]: String(listingTakes / (listingTakes < 60 ? SPEED : 1)) }),
+      deleteUnpackJob: async () => {
+        const { metadata } = (await sandbox.get("Job", undefined, namespace)).find((job) => imageOf(job) === image);
+        for (const kind of ["Job", "ConfigMap"]) await sandbox.remove(kind, metadata.name, namespace);
+      },
       apply: () => sandbox.apply(action.objects),
       patch: () => sandbox.patch(kind, subresource ? `${name}/${subresource}` : name, namespace, merge),
       delete: () => sandbox.remove(kind, name, namespace),
@@ -157,12 +193,21 @@ describe("the simulator against real OLM", () => {
     }
   }
 
-  async function replay(scenario) {
-    for (const [index, { action }] of scenario.steps.entries()) {
+  async function jobsIn({ namespace }) {
+    const stateOf = ({ type, reason } = {}) => (reason ? `${type}: ${reason}` : type);
+    const jobs = await sandbox.get("Job", undefined, namespace);
+    return Object.fromEntries(jobs.map((job) => [imageOf(job), stateOf(job.status.conditions?.at(-1))]));
+  }
+
+  async function replay(scenario, afterFirstStep?) {
+    for (const [index, { action, others }] of scenario.steps.entries()) {
       await perform(action, action.namespace ?? scenario.namespace);
       const elsewhere = action.namespace ?? action.objects?.[0].metadata.namespace ?? scenario.namespace;
       if (elsewhere !== scenario.namespace) await eventually(async () => !!(await simulator.atRest(elsewhere)));
       await comesToRest(scenario, index);
+      if (index === 0) await afterFirstStep?.();
+      if (scenario.ownCatalog)
+        await eventually(async () => assert.deepEqual(await jobsIn(scenario), others.unpackJobs ?? {}));
     }
   }
 
@@ -172,6 +217,30 @@ describe("the simulator against real OLM", () => {
 
   describe("side by side", { concurrency: true }, () => {
     for (const scenario of scenarios.filter(({ alone }) => !alone)) test(scenario.name, () => replay(scenario));
+  });
+
+  describe("with image bundles", { concurrency: true }, () => {
+    before(() =>
+      publish(
+        sandbox,
+        readdirSync(imageCatalogDir).map((file) => parseBlobs(readFileSync(join(imageCatalogDir, file), "utf8"))),
+        { image: IMAGE_INDEX },
+      ),
+    );
+    for (const scenario of loadScenarios("images").map(withOwnCatalog))
+      test(scenario.name, async () => {
+        const { name, namespace } = scenario;
+        const annotations = { [STALE_UPGRADES]: String(STUCK_AFTER_UPGRADE.includes(name)) };
+        await sandbox.apply([
+          namespaceObject(namespace),
+          catalogObject(namespace, "redhat-operators", { image: IMAGE_INDEX }),
+        ]);
+        await eventually(async () => {
+          const { status } = await sandbox.get("CatalogSource", "redhat-operators", namespace);
+          return status?.connectionState.lastObservedState === "READY";
+        });
+        await replay(scenario, () => sandbox.patch("Namespace", namespace, undefined, { metadata: { annotations } }));
+      });
   });
 
   test("a recording that says otherwise does not match", async () => {
