@@ -5,6 +5,7 @@ import { OPERATOR_WORDING } from "./report.ts";
 import { catalogSchema, LAYOUTS, type OperatorSpec, olmSchema, operatorSchema, subscriptionName } from "./schema.ts";
 
 const apiVersion = "operators.coreos.com/v1alpha1";
+const OLM = { type: "OLM" };
 
 export const catalogs = defineKind({
   section: "catalogs",
@@ -24,6 +25,7 @@ export const catalogs = defineKind({
     return [{ ...claimIn(namespace), subjects: places.flatMap((place) => claimIn(place).subjects) }];
   },
   provides: (addon, { name = addon, namespace }) => [{ type: "catalog", name, namespace }],
+  needs: () => [OLM],
   survey: async (read) => (await import("./survey.ts")).surveyCatalogs(read),
 });
 
@@ -49,7 +51,7 @@ export const operators = defineKind({
   section: "operators",
   description: "Operators that OLM installs, by add-on name.",
   schema: operatorSchema,
-  defaults: { key: "olm", schema: olmSchema.describe("Defaults for every operator.") },
+  defaults: { key: "olm", schema: olmSchema.describe("Defaults for every operator, and the install of OLM itself.") },
   nameKey: "package",
   component: "Operator",
   load: async () => (await import("./operator.ts")).Operator,
@@ -58,12 +60,14 @@ export const operators = defineKind({
   freeFormKeys: ["config"],
   chartKeys: [],
   claims: operatorClaims,
-  needs: ({ catalog, catalogNamespace: namespace }) =>
-    (catalog ? [catalog] : LAYOUTS.map((layout) => layout.catalog)).map((name) => ({
+  needs: ({ catalog, catalogNamespace: namespace }) => [
+    OLM,
+    ...(catalog ? [catalog] : LAYOUTS.map((layout) => layout.catalog)).map((name) => ({
       type: "catalog",
       name,
       namespace,
     })),
+  ],
   survey: async (read) => (await import("./survey.ts")).surveyOperators(read),
   outdated: async (name, spec, { cluster }) =>
     (await import("./outdated.ts")).outdatedOperator(name, spec, await cluster()),

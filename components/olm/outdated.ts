@@ -2,8 +2,8 @@
 import type { Versions } from "../addon/kind.ts";
 import { KeelsonError } from "../base/errors.ts";
 import type { View } from "../kube/view.ts";
-import { type Channel, PACKAGE_MANIFEST, type PackageManifest, readNamespace, SUBSCRIPTION } from "./kinds.ts";
-import { readCatalogs } from "./preflight/operators.ts";
+import { type Channel, listPackages, type PackageManifest, readNamespace, SUBSCRIPTION } from "./kinds.ts";
+import { StackOperators } from "./preflight/operators.ts";
 import { chooseCatalog } from "./rules/catalog-choice.ts";
 import { channelOf, headOf, lookUp } from "./rules/package-manifests.ts";
 import { installedCsv, subscriptionsTo } from "./rules/status.ts";
@@ -46,7 +46,7 @@ export function stepsIn(
 export async function outdatedOperator(addon: string, spec: OperatorSpec, read: View): Promise<Versions[]> {
   const { package: name = addon, namespace, csv, version } = spec;
   if (!(await read.client.serves(SUBSCRIPTION))) throw new KeelsonError("The cluster has no OLM to ask.");
-  const [ns, catalogs] = await Promise.all([readNamespace(read, namespace), readCatalogs(read, new Map())]);
+  const [ns, catalogs] = await Promise.all([readNamespace(read, namespace), new StackOperators().readCatalogs(read)]);
   const [live] = subscriptionsTo(ns, name);
   const installed = live && installedCsv(ns, live);
   const isStated = spec.catalog !== undefined || spec.catalogNamespace !== undefined;
@@ -54,12 +54,11 @@ export async function outdatedOperator(addon: string, spec: OperatorSpec, read: 
     live && !isStated
       ? { catalog: live.spec.source, catalogNamespace: live.spec.sourceNamespace }
       : chooseCatalog(spec, catalogs);
-  const manifest = (source ? await read.list(PACKAGE_MANIFEST, { namespace: source.catalogNamespace }) : []).find(
-    ({ status }) =>
-      status.packageName === name &&
-      status.catalogSource === source?.catalog &&
-      status.catalogSourceNamespace === source.catalogNamespace,
-  );
+  const listed = source
+    ? await listPackages(read, { name: source.catalog, namespace: source.catalogNamespace }, name)
+    : [];
+  if (!Array.isArray(listed)) throw listed;
+  const [manifest] = listed;
   if (!manifest)
     throw new KeelsonError(`The cluster has no catalog ${source ? `${source.catalog} ` : ""}that offers ${name}.`);
   const channelName = spec.channel ?? live?.spec.channel;

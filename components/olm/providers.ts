@@ -12,6 +12,7 @@ import { csvsToRemove, judgeCustomResources, judgeRemoval } from "./rules/remova
 import { isOperatorsOwn, subscriptionsTo } from "./rules/status.ts";
 import { toVerdict } from "./tasks/perform.ts";
 
+export { Uninstall } from "./install/removal.ts";
 export { CsvWait, InstallPlan } from "./tasks/install.ts";
 
 export const CatalogWait = defineTask<{ name: string; namespace: string }>({

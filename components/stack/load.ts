@@ -11,7 +11,7 @@ import { manifestsSchema } from "../manifests/schema.ts";
 import { checkClaims } from "./claims.ts";
 import { layersOf } from "./extends.ts";
 import { Interpolator } from "./interpolate.ts";
-import { isSingle, KINDS, kindOf } from "./kinds.ts";
+import { isSection, isSingle, KINDS, kindOf } from "./kinds.ts";
 import { checkLocalCharts } from "./local-charts.ts";
 import { type Blame, checkDependencies, keptWhileDisabled, type Listed, listing, ordered } from "./order.ts";
 import { concealed, knownSettings, settingName } from "./raw.ts";
@@ -134,6 +134,25 @@ class Settings {
     return spec;
   }
 
+  resolve(entry: Pick<Addon, "section" | "name">, spec: Addon["spec"] | undefined): Addon["spec"] | undefined {
+    const [{ resolve }, path] = [kindOf(entry), pathOf(entry)];
+    if (!spec || !resolve) return spec;
+    const locate = (fault: Fault): Fault => ({
+      ...fault,
+      path: prefixed([...path, ...fault.path]),
+      place: fault.place ?? this.merged.locate(path)?.place,
+    });
+    return collecting(this.faults, () => resolve(spec, this.#directory), locate);
+  }
+
+  /** A key that is no section: defaults for a kind, without the single add-ons that lie below it. */
+  readShared(key: string): Values | undefined {
+    const source = this.at([key]);
+    const isOwn = ([inner]: [string, unknown]): boolean => !isSection(`${key}.${inner}`);
+    const value = isMap(source.value) ? Object.fromEntries(Object.entries(source.value).filter(isOwn)) : source.value;
+    return this.read((STACK_KEYS as Values)[key] as z.ZodObject, [key], { ...source, value });
+  }
+
   readonly blame: Blame = (path, message) => {
     const depth = isSingle(String(path[0])) ? 1 : 2;
     const addon = path.length > depth ? this.#inlined.get(keyText(path.slice(0, depth))) : undefined;
@@ -143,11 +162,11 @@ class Settings {
 }
 
 function entriesOf(settings: Settings): Pick<Addon, "section" | "name">[] {
-  const entries = KINDS.flatMap(({ section }) => {
-    const source = settings.at([section]);
+  const entries = KINDS.flatMap(({ section, name = section }) => {
+    const source = settings.at(section.split("."));
     if (source.value === undefined) return [];
     if (!isSingle(section)) settings.parse(addonMap, source, [section]);
-    const names = isSingle(section) ? [section] : Object.keys(isMap(source.value) ? source.value : {});
+    const names = isSingle(section) ? [name] : Object.keys(isMap(source.value) ? source.value : {});
     return names.sort().map((name) => ({ section, name }));
   });
   const owners = new Map(KINDS.filter(({ single }) => single).map(({ section }) => [section, section]));
@@ -155,7 +174,7 @@ function entriesOf(settings: Settings): Pick<Addon, "section" | "name">[] {
     const owner = owners.get(name) ?? section;
     owners.set(name, owner);
     const clash = `the name belongs to keelson:${owner}, and all add-ons share one set of names; rename this one`;
-    if (owner !== section) settings.blame([section, name], clash);
+    if (owner !== section) settings.blame(pathOf({ section, name }), clash);
     return owner === section;
   });
 }
@@ -201,7 +220,7 @@ function readAddon(
   // Before the files are read in, which makes new maps.
   settings.checkEmptied(schema, source, (inner) => prefixed([...path, ...inner]));
   const inlined = settings.withFiles(schema, { ...source, value: keys }, path);
-  const spec = settings.parse(schema, inlined, path);
+  const spec = settings.resolve(entry, settings.parse(schema, inlined, path));
   const addon = spec && { ...entry, spec: { ...defaults, ...spec } };
   return { listed, stated: keys, ...(addon && { addon }) };
 }
@@ -221,8 +240,8 @@ export function resolveStack(raw: Values, options: LoadOptions): Resolved {
     if (value !== undefined && !isMap(value)) settings.blame([key], "must be a map from names to values");
   }
   const clusterId = settings.read(STACK_KEYS.clusterId, ["clusterId"]);
-  const shared = KINDS.flatMap(({ defaults }) => defaults ?? []);
-  const inherited = Object.fromEntries(shared.map(({ key, schema }) => [key, settings.read(schema, [key])]));
+  const shared = KINDS.flatMap(({ defaults, section }) => defaults?.key ?? section.split(".").slice(0, -1));
+  const inherited = Object.fromEntries([...new Set(shared)].map((key) => [key, settings.readShared(key)]));
   const read = entriesOf(settings).map((entry) =>
     readAddon(settings, entry, inherited[kindOf(entry).defaults?.key ?? ""] ?? {}),
   );

@@ -22,7 +22,7 @@ export interface Stack {
 
 /** Where an add-on stands in the settings. */
 export function pathOf({ section, name }: Pick<Addon, "section" | "name">): Path {
-  return isSingle(section) ? [section] : [section, name];
+  return isSingle(section) ? section.split(".") : [section, name];
 }
 
 /** A path in the settings as users know it. */
@@ -30,14 +30,25 @@ export function prefixed([key, ...rest]: Path): Path {
   return [`${PREFIX}${key}`, ...rest];
 }
 
-function keysOf({ section, description, single, schema, defaults }: AddonKind): [string, z.ZodType][] {
-  const own: [string, z.ZodType] = [section, (single ? schema : z.record(addonName, schema)).describe(description)];
-  return defaults ? [[defaults.key, defaults.schema], own] : [own];
+function keysOf(kinds: AddonKind[]): Record<string, z.ZodType> {
+  const keys: Record<string, z.ZodType> = {};
+  for (const { section, description, single, schema, defaults } of kinds) {
+    if (defaults) keys[defaults.key] = defaults.schema;
+    if (!section.includes(".")) keys[section] = (single ? schema : z.record(addonName, schema)).describe(description);
+  }
+  for (const { section, description, schema } of kinds.filter((kind) => kind.section.includes("."))) {
+    const [key = "", inner = ""] = section.split(".");
+    const outer = (keys[key] as z.ZodObject | undefined) ?? z.strictObject({});
+    keys[key] = outer
+      .extend({ [inner]: schema.optional().describe(description) })
+      .describe(outer.description ?? description);
+  }
+  return keys;
 }
 
 /** A stack's keys, without their prefix. */
 export const STACK_KEYS = {
-  ...Object.fromEntries(KINDS.flatMap(keysOf)),
+  ...keysOf(KINDS),
   extends: z
     .array(z.string().min(1))
     .describe("Files of shared settings, relative to the project. Later files win, and the stack wins over all."),

@@ -38,7 +38,7 @@ function minimalCrd(kind: string, version: string, shortNames: string[], columns
   };
 }
 
-const MINIMAL_CRDS = [
+export const MINIMAL_CRDS = [
   minimalCrd("CatalogSource", "v1alpha1", ["catsrc"], { State: ".status.connectionState.lastObservedState" }, [
     "sourceType",
   ]),

@@ -29,8 +29,8 @@ const DIFFERENCES = {
   "plan-pruning": { step: 7, omit: (state) => delete state["InstallPlan plan-pruning/install-7"]?.owners },
 };
 
-/** Real OLM gets past the end of an upgrade only by chance, and in these it did not. */
-const STUCK_AFTER_UPGRADE = ["slow-catalog", "unpack-slow-hop"];
+/** Real OLM gets past the end of an upgrade only by chance, and in this one it did not. */
+const STUCK_AFTER_UPGRADE = ["unpack-slow-hop"];
 const IMAGE_INDEX = "images.invalid/image-bundles:v1";
 /** Recorded pulls and listings are replayed this much faster. */
 const SPEED = 25;
