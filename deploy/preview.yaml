@@ -67,9 +67,9 @@ rules:
     resources: [storageclasses]
     verbs: [get]
 
-  # Which objects would take a claim with them.
+  # Which objects would take a claim with them, and whether new objects fit a quota.
   - apiGroups: [""]
-    resources: [persistentvolumeclaims]
+    resources: [persistentvolumeclaims, resourcequotas]
     verbs: [list]
 
   # Whether an object of a chart or a manifest exists already. Add the other kinds that yours hold.

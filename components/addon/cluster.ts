@@ -192,7 +192,7 @@ export class Cluster {
       this.uses.map(({ ref }) => ref),
     ).then((refs) => this.uses.map((use, index) => ({ ...use, ref: refs[index] ?? use.ref })));
     const plan = Promise.all([Promise.all(parts.map(({ promise }) => promise)), uses]).then(
-      ([holdings, used]) => new ObjectPlan(planObjects(holdings.flat(), used)),
+      ([holdings, used]) => new ObjectPlan(planObjects(holdings.flat(), used), holdings.flat(), used),
     );
     const shared = { snapshot: new Snapshot(client), plan };
     // A list each keeps the order of the config, whichever inspection ends first.

@@ -18,6 +18,7 @@ export interface ScopeArgs {
 
 /** What the scopes of one add-on share. */
 interface Addon {
+  key: string;
   component: pulumi.ComponentResource;
   dependencies: Addon[];
   depth: number;
@@ -36,6 +37,7 @@ function declare(component: pulumi.ComponentResource, cluster: Cluster, { name, 
   const given = [opts?.dependsOn ?? []].flat().flatMap((resource) => byComponent.get(resource) ?? []);
   const dependencies = [...named, ...given];
   const addon = {
+    key,
     component,
     dependencies,
     depth: Math.max(-1, ...dependencies.map(({ depth }) => depth)) + 1,
@@ -78,6 +80,13 @@ export class Scope {
   /** The length of the longest chain of add-ons that this one waits for. */
   get depth(): number {
     return this.#addon.depth;
+  }
+
+  /** The keys of all add-ons that this one waits for, directly or not. */
+  get dependencies(): string[] {
+    const found = new Set(this.#addon.dependencies);
+    for (const { dependencies } of found) for (const addon of dependencies) found.add(addon);
+    return Array.from(found, ({ key }) => key);
   }
 
   /** The same add-on, with its resources under another component. */

@@ -13,10 +13,9 @@ const PATCH_TYPES = {
   apply: "application/apply-patch+yaml",
 };
 
-export interface PatchOptions {
+export interface PatchOptions extends Pick<Request, "dryRun" | "onWarning"> {
   type?: keyof typeof PATCH_TYPES;
   subresource?: string;
-  dryRun?: boolean;
   fieldManager?: string;
 }
 
@@ -136,18 +135,25 @@ export class Client implements Reader {
     return this.#transport.open({ method: "GET", ...address("watch", kind, query, params), headers });
   }
 
-  create<T extends KubeObject>(kind: Kind<T>, object: KubeObject & object, { dryRun = false } = {}): Promise<T> {
+  create<T extends KubeObject>(
+    kind: Kind<T>,
+    object: KubeObject & object,
+    options: Pick<Request, "dryRun" | "onWarning"> = {},
+  ): Promise<T> {
+    const { dryRun, onWarning } = options;
     const params = { fieldManager: "keelson", dryRun: dryRun ? "All" : undefined };
     const target = address("create", kind, { namespace: object.metadata.namespace }, params);
     return this.#transport.json({
       method: "POST",
       ...target,
+      dryRun,
+      onWarning,
       body: { apiVersion: kind.apiVersion, kind: kind.kind, ...object },
     });
   }
 
   patch<T extends KubeObject>(kind: Kind<T>, ref: Ref, body: unknown, options: PatchOptions = {}): Promise<T> {
-    const { type = "merge", subresource, dryRun, fieldManager = "keelson" } = options;
+    const { type = "merge", subresource, dryRun, onWarning, fieldManager = "keelson" } = options;
     const params = { fieldManager, dryRun: dryRun ? "All" : undefined, force: type === "apply" ? "true" : undefined };
     const headers = { "Content-Type": PATCH_TYPES[type] };
     return this.#transport.json({
@@ -155,6 +161,8 @@ export class Client implements Reader {
       ...address("patch", kind, ref, params, subresource),
       body,
       headers,
+      dryRun,
+      onWarning,
     });
   }
 

@@ -13,6 +13,9 @@ export class ApiError extends KeelsonError {
   /** Whether trying again later can help. */
   readonly transient: boolean;
   readonly retryAfterMs: number;
+  /** The server's own words, and the fields that it finds fault with. */
+  reason = "";
+  causes: { field?: string; message?: string }[] = [];
 
   constructor(message: string, status: number, transient: boolean, retryAfterMs = 0) {
     super(message);
@@ -35,6 +38,9 @@ export interface Request {
   headers?: Record<string, string> | undefined;
   /** A status that is not worth retrying for this request. */
   giveUpOn?: number | undefined;
+  dryRun?: boolean | undefined;
+  /** Gets the text of each of the server's warnings. */
+  onWarning?: ((text: string) => void) | undefined;
 }
 
 const SILENCE_MS = 20_000;
@@ -45,17 +51,20 @@ const PATIENCE_MS = { known: 60_000, unknown: 4_000 };
 const STARTING_MS = 10_000;
 const TLS_TRUST = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|ERR_OSSL/;
 
-function isWorthRetrying({ method, giveUpOn }: Request, error: unknown): error is ApiError {
+function isWorthRetrying({ method, giveUpOn, dryRun }: Request, error: unknown): error is ApiError {
   if (!(error instanceof ApiError) || error.status === giveUpOn) return false;
-  return method === "GET" ? error.transient : error.status === 429;
+  // A 500 is how the server rejects an apply that does not fit the schema.
+  return method === "GET" || (dryRun && error.status !== 500) ? error.transient : error.status === 429;
 }
 
 /** `isStatus`: the body is the Kubernetes API's own kind of error. */
-async function reasonOf(response: IncomingMessage): Promise<{ reason: string; isStatus: boolean }> {
+async function reasonOf(
+  response: IncomingMessage,
+): Promise<{ reason: string; isStatus: boolean; causes?: ApiError["causes"] }> {
   const body = await text(response).catch(() => "");
   try {
-    const { message = response.statusMessage, kind } = JSON.parse(body);
-    return { reason: String(message), isStatus: kind === "Status" };
+    const { message = response.statusMessage, kind, details } = JSON.parse(body);
+    return { reason: String(message), isStatus: kind === "Status", causes: details?.causes };
   } catch {
     const reason = body.trimStart().startsWith("<") ? "" : body.trim().replace(/\s+/g, " ").slice(0, 200);
     return { reason: reason || (response.statusMessage ?? ""), isStatus: false };
@@ -120,6 +129,9 @@ export class Transport {
       // Of the requests that meet an expired token together, only the first renews it.
       const renewed = this.#options && this.#options !== used ? this.#options : this.#signIn(this.#userNow());
       response = await this.#send(request, await renewed);
+    }
+    for (const line of response.headersDistinct.warning ?? []) {
+      request.onWarning?.(line.replace(/^\d+ \S+ "(.*)"$/, "$1").replace(/\\(.)/g, "$1"));
     }
     if ((response.statusCode ?? 0) < 300) return response;
     throw this.#refusal(request, response, await reasonOf(response));
@@ -200,7 +212,7 @@ export class Transport {
   #refusal(
     { action }: Request,
     response: IncomingMessage,
-    { reason, isStatus }: Awaited<ReturnType<typeof reasonOf>>,
+    { reason, isStatus, causes = [] }: Awaited<ReturnType<typeof reasonOf>>,
   ): ApiError {
     const status = response.statusCode ?? 0;
     // A gateway that has lost its backend may say 404, which must not be read as "absent".
@@ -213,6 +225,7 @@ export class Transport {
     const retryAfterMs = (Number(response.headers["retry-after"]) || 0) * 1000;
     const message = `Cannot ${action}: ${status} ${reason.replace(/\.$/, "")}.${cures[status] ?? ""}`;
     const starting = status in cures && Date.now() - this.#unreachableAt < STARTING_MS;
-    return new ApiError(message, status, starting || status === 429 || status === 408 || status >= 500, retryAfterMs);
+    const transient = starting || status === 429 || status === 408 || status >= 500;
+    return Object.assign(new ApiError(message, status, transient, retryAfterMs), { reason, causes });
   }
 }

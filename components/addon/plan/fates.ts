@@ -2,6 +2,7 @@
 // the moment of deletion all decide by these functions.
 import type { ResolvedRef } from "../../kube/lookup.ts";
 import { groupKindOf, objectId } from "../../kube/types.ts";
+import type { StatedObject } from "../dry-run/changes.ts";
 
 /** What holds objects: a Helm release, an operator, or an add-on that lists them. */
 export interface Holder {
@@ -45,6 +46,7 @@ export interface Holding {
   /** By object id, for those of `before` that are not in `after`. One that no longer exists has no entry. */
   observed: Map<string, Observed>;
   losses?: Loss[];
+  writes?: StatedObject[] | undefined;
 }
 
 /** An object that an add-on needs without holding it: one that it patches, or its namespace. */

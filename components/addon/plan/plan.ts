@@ -2,8 +2,17 @@ import { type ResolvedRef, readObject, resolveRefs } from "../../kube/lookup.ts"
 import { type KubeObject, type ObjectRef, objectId } from "../../kube/types.ts";
 import type { View } from "../../kube/view.ts";
 import { KEEP_ANNOTATION } from "../annotations.ts";
+import type { StatedObject } from "../dry-run/changes.ts";
 import { dataIn } from "./data.ts";
-import { droppedBy, type Holder, type Holding, type Loss, type Observed, type PlannedObject } from "./fates.ts";
+import {
+  droppedBy,
+  type Holder,
+  type Holding,
+  type Loss,
+  type Observed,
+  type PlannedObject,
+  type Use,
+} from "./fates.ts";
 
 /** What a holder tells the plan. */
 export interface Declaration {
@@ -11,6 +20,8 @@ export interface Declaration {
   before: ObjectRef[];
   after: ObjectRef[];
   losses?: Loss[];
+  /** The objects that it creates or changes in this run. Unset where that cannot be told ahead. */
+  writes?: StatedObject[] | undefined;
   /** What this kind of holder's marks say of a live object that it lets go of. */
   readOwnership(read: View, live: KubeObject, ref: ResolvedRef): Promise<Omit<Observed, "data">>;
 }
@@ -30,7 +41,7 @@ export async function observe(
 /** Only objects that the holder lets go of are read, so a stack at rest pays nothing for the plan. */
 export async function readHolding(
   read: View,
-  { holder, losses, readOwnership, ...lists }: Declaration,
+  { holder, losses, writes, readOwnership, ...lists }: Declaration,
 ): Promise<Holding> {
   const [before, after] = await Promise.all([
     resolveRefs(read.client, lists.before),
@@ -43,17 +54,37 @@ export async function readHolding(
       if (found) observed.set(objectId(ref), found);
     }),
   );
-  return { holder, before, after, observed, losses };
+  return { holder, before, after, observed, losses, writes };
 }
 
 /** A run's table of objects. */
 export class ObjectPlan {
   readonly rows: PlannedObject[];
   readonly #byObject: Map<string, PlannedObject[]>;
+  /** The objects that the run is known to create or change. */
+  readonly writes: StatedObject[];
+  readonly #byAddon: Map<string, Holding[]>;
+  readonly #namespaces: Set<string>;
 
-  constructor(rows: PlannedObject[]) {
+  constructor(rows: PlannedObject[], holdings: Holding[] = [], uses: Use[] = []) {
     this.rows = rows;
     this.#byObject = Map.groupBy(rows, ({ ref }) => objectId(ref));
+    this.writes = holdings.flatMap(({ writes = [] }) => writes);
+    this.#byAddon = Map.groupBy(holdings, ({ holder }) => holder.addon);
+    const listed = [...holdings.flatMap(({ after }) => after), ...uses.map(({ ref }) => ref)];
+    this.#namespaces = new Set(listed.filter(({ kind }) => /^(Namespace|Project)$/.test(kind)).map(({ name }) => name));
+  }
+
+  /** What an add-on creates or changes. Undefined where that cannot be told ahead. */
+  writesOf(addon: string): StatedObject[] | undefined {
+    const holdings = this.#byAddon.get(addon)?.filter(({ writes, after }) => writes || after.length > 0) ?? [];
+    const isKnown = holdings.length > 0 && holdings.every(({ writes }) => writes);
+    return isKnown ? holdings.flatMap(({ writes = [] }) => writes) : undefined;
+  }
+
+  /** Whether the run creates this namespace where it is missing. */
+  brings(namespace: string): boolean {
+    return this.#namespaces.has(namespace);
   }
 
   /** A row for each holder of the object. The reference must name no namespace for a kind that has none. */
