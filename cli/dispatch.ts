@@ -24,6 +24,7 @@ export const COMMANDS: Record<string, { summary: string; load: () => Promise<{ c
     load: () => import("./status/command.ts"),
   },
   up: { summary: "Report, ask, and run pulumi up with one line an add-on", load: () => import("./up/command.ts") },
+  verify: { summary: "Test the pod network with real packets", load: () => import("./verify/command.ts") },
 };
 
 const HELP_OPTION = { help: { type: "boolean", short: "h", help: "Show this text." } } as const;

@@ -12,6 +12,7 @@ import { installFlannel } from "./flannel/flannel.ts";
 import type { FlannelSpec } from "./flannel/plugin.ts";
 import { agentsRef, type PluginName, pluginNamed, releaseRef } from "./plugin.ts";
 import { type CniSpec, cniSchema } from "./schema.ts";
+import { verifySettings } from "./tasks/verify.ts";
 
 /** The keys of `keelson:cni`. */
 export interface CniArgs extends AddonArgs<GuardOf<CniSpec>>, ChartValuesArgs {
@@ -22,6 +23,8 @@ export interface CniArgs extends AddonArgs<GuardOf<CniSpec>>, ChartValuesArgs {
   release?: string | undefined;
   /** Default: `kube-system`, `tigera-operator` or `kube-flannel`. */
   namespace?: string | undefined;
+  /** The test with real packets. `mode` is `auto` (the default), `require` or `off`; `image` is a BusyBox. */
+  verify?: Partial<CniSpec["verify"]> | undefined;
   /** Cilium: the values that Talos, k3s, or kubeadm without kube-proxy needs. */
   preset?: CiliumSpec["preset"];
   /** Cilium: use each node's own range (the default), or let Cilium divide `podCidr`. */
@@ -50,7 +53,7 @@ class PluginComponent extends pulumi.ComponentResource {
   finish = (): void => this.registerOutputs({});
 }
 
-/** The pod network. It is ready once its agents run on every node and the cluster's DNS is up. */
+/** The pod network. It is ready once its agents run on every node, the cluster's DNS is up, and packets flow. */
 export class Cni extends pulumi.ComponentResource {
   readonly plugin: pulumi.Output<PluginName>;
   /** The chart's version. */
@@ -61,12 +64,13 @@ export class Cni extends pulumi.ComponentResource {
     super("keelson:index:Cni", name, {}, opts);
     const scope = new Scope(this, { name, key: KEY, spec, opts, keepByDefault: true });
     const plugin = pluginNamed(spec.plugin);
-    const agents = agentsRef(plugin, releaseRef(plugin, spec).namespace);
+    const { namespace } = releaseRef(plugin, spec);
     const [type, install] = COMPONENTS[spec.plugin];
     const child = new PluginComponent(type, scope.childName(spec.plugin), {}, { parent: this });
     const { version, revision, last } = install(scope.within(child), spec);
     child.finish();
-    const wait = new KeelsonResource(scope, "cni", "NetworkWait", "network", { agents, revision }, { dependsOn: last });
+    const inputs = { agents: agentsRef(plugin, namespace), revision, verify: verifySettings(plugin, namespace, spec) };
+    const wait = new KeelsonResource(scope, "cni", "NetworkWait", "network", inputs, { dependsOn: last });
     scope.readyWhen(wait);
 
     // Through the wait, so that whatever uses an output also waits.

@@ -9,6 +9,7 @@ import type { Verdict } from "../wait/verdict.ts";
 import { calico } from "./calico/plugin.ts";
 import { cilium } from "./cilium/plugin.ts";
 import { flannel } from "./flannel/plugin.ts";
+import type { NetworkAdvice } from "./rules/diagnosis.ts";
 import type { KeyFault } from "./rules/validation.ts";
 import type { CniSpec } from "./schema.ts";
 
@@ -28,6 +29,10 @@ export interface CniPlugin<Name extends string = string> {
   /** The labels of the Deployment that makes the agents. */
   operatorLabels?: Record<string, string>;
   oneMinorAtATime?: boolean;
+  /** Its own kinds of network policy, which may stop the probes. */
+  policyKinds?: { group: string; kind: string }[];
+  /** What to try when packets are lost, for the way in which its agents in `namespace` run now. */
+  advice(read: Reader, namespace: string): Promise<NetworkAdvice>;
   survey(read: Reader, namespace: string, release: LiveRelease | undefined): Promise<PluginSurvey>;
 }
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { addonKeys, dnsLabel } from "../config/schema.ts";
+import { addonKeys, dnsLabel, objectName } from "../config/schema.ts";
 import { HELM_GUARDS, optionalChart, releaseName, valuesKeys } from "../helm/schema.ts";
 import { PLUGINS, pluginNamed } from "./plugin.ts";
 import { DEFAULT_POD_CIDR, podRangeFault } from "./rules/cidr.ts";
@@ -24,6 +24,23 @@ const cidr = z.string().superRefine((text, context) => {
   if (message) context.addIssue({ code: "custom", message });
 });
 
+export const verifyKeys = z.strictObject(
+  {
+    mode: z
+      .enum(["auto", "require", "off"])
+      .default("auto")
+      .describe("Lost packets fail the run. Probes that cannot run give a warning (auto), or fail it too (require)."),
+    image: z
+      .string()
+      .regex(/^[A-Za-z0-9[][\w.:/@+[\]-]*$/, "must be an image reference, such as mirror.example.com/busybox:1.37.0")
+      .default("docker.io/library/busybox:1.37.0")
+      .describe("The probes' image, which must hold BusyBox."),
+    namespace: dnsLabel.optional().describe("An existing namespace for the probes. Default: the release's."),
+    imagePullSecrets: z.array(objectName).optional().describe("Secrets in that namespace to pull the image with."),
+  },
+  { error: ({ code }) => (code === "invalid_type" ? 'must be a map, such as { mode: "off" }' : undefined) },
+);
+
 const commonKeys = z.strictObject({
   ...addonKeys([...HELM_GUARDS, ...CNI_GUARDS]),
   podCidr: z
@@ -39,6 +56,7 @@ const commonKeys = z.strictObject({
     .describe("The release's namespace. Default: kube-system, tigera-operator or kube-flannel."),
   chart: optionalChart,
   ...valuesKeys,
+  verify: verifyKeys.prefault({}).describe("The test with real packets, after a run installs or changes the network."),
 });
 
 /** The keys that all plugins share. Each plugin adds its own. */

@@ -2,8 +2,8 @@
 
 import { some } from "../base/words.ts";
 import * as kube from "../kube/kinds.ts";
+import type { Placement, Selector } from "../kube/placement.ts";
 import type { Kind, KubeObject, ObjectMeta, Reader } from "../kube/types.ts";
-import type { Placement, Selector } from "./rules/placement.ts";
 
 export interface PodSpec extends kube.PodSpec {
   affinity?: Placement["affinity"];

@@ -88,5 +88,9 @@ export const calico: CniPlugin<"calico"> = {
   agents: CALICO_AGENT,
   agentPattern: /^calico-node$/,
   operatorLabels: { "k8s-app": "tigera-operator" },
+  policyKinds: ["crd.projectcalico.org", "projectcalico.org"].flatMap((group) =>
+    ["NetworkPolicy", "GlobalNetworkPolicy"].map((kind) => ({ group, kind })),
+  ),
+  advice: async (...args) => (await import("./survey.ts")).calicoAdvice(...args),
   survey: async (...args) => (await import("./survey.ts")).surveyCalico(...args),
 };

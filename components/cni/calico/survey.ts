@@ -3,6 +3,7 @@ import { isMap, mergeValues, type Values, valueAt } from "../../base/values.ts";
 import { hasLabels, type Reader } from "../../kube/types.ts";
 import { type Verdict, waiting } from "../../wait/verdict.ts";
 import type { CniPlugin } from "../plugin.ts";
+import { blockedPort } from "../rules/diagnosis.ts";
 import { COMPONENTS, DEFAULT, INSTALLATION, IP_POOL, TIGERA_STATUS, type TigeraObject } from "./kinds.ts";
 import { CALICO_POOLS, keysForPools, sameRange } from "./pools.ts";
 import { judgeCalico } from "./status.ts";
@@ -75,4 +76,19 @@ export const surveyCalico: CniPlugin["survey"] = async (read, _namespace, releas
   const values = release?.values ?? Object.fromEntries(absent.map(({ valuesKey }) => [valuesKey, { enabled: false }]));
   const pools = valueAt(values, CALICO_POOLS) === undefined ? keysForPools(live.listed) : {};
   return { keys: mergeValues(pools, { values }), version, verdict: await judgeLiveCalico(read) };
+};
+
+export const calicoAdvice: CniPlugin["advice"] = async (read) => {
+  const encapsulation = String((await readCalico(read)).listed[0]?.encapsulation ?? "None");
+  const needs = encapsulation.startsWith("VXLAN")
+    ? blockedPort("Calico's VXLAN", 4789)
+    : `Calico needs BGP (TCP port 179) between the nodes, and ${
+        encapsulation === "None" ? "a network that routes the pod range" : "IP protocol 4 for IPIP"
+      }. Provide that, or set encapsulation to VXLAN.`;
+  const direct =
+    " Within a subnet it sends pods' packets as they are, which clouds drop: there, set encapsulation to VXLAN.";
+  return {
+    betweenNodes: needs + (encapsulation.endsWith("CrossSubnet") ? direct : ""),
+    mtu: "Set values.installation.calicoNetwork.mtu to the MTU of that path, less 50 for VXLAN or 20 for IPIP, and restart the pods that run already.",
+  };
 };

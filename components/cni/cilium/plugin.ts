@@ -20,8 +20,8 @@ const keys = {
     .enum(["auto", "always", "off"])
     .optional()
     .describe(
-      "Cilium only: faultIf to recreate the Secret hubble-server-certs: faultIf Argo CD manages it (auto), " +
-        `also faultIf an earlier repair did not make it (always), or never (off). Default: ${CILIUM_DEFAULTS.hubbleSecretRepair}.`,
+      "Cilium only: when to recreate the Secret hubble-server-certs: when Argo CD manages it (auto), " +
+        `also when an earlier repair did not make it (always), or never (off). Default: ${CILIUM_DEFAULTS.hubbleSecretRepair}.`,
     ),
 };
 
@@ -52,5 +52,7 @@ export const cilium: CniPlugin<"cilium"> = {
   agents: { name: CILIUM_AGENT },
   agentPattern: /^cilium$/,
   oneMinorAtATime: true,
+  policyKinds: ["CiliumNetworkPolicy", "CiliumClusterwideNetworkPolicy"].map((kind) => ({ group: "cilium.io", kind })),
+  advice: async (...args) => (await import("./survey.ts")).ciliumAdvice(...args),
   survey: async (...args) => (await import("./survey.ts")).surveyCilium(...args),
 };

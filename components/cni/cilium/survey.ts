@@ -3,6 +3,7 @@ import { CONFIG_MAP, DAEMON_SET, type Workload } from "../../kube/kinds.ts";
 import type { Reader } from "../../kube/types.ts";
 import type { CniPlugin } from "../plugin.ts";
 import { versionOfImage } from "../rules/changes.ts";
+import { blockedPort } from "../rules/diagnosis.ts";
 import { CILIUM_AGENT, CILIUM_CONFIG, liveCiliumAddressing } from "./rules.ts";
 
 interface LiveCilium {
@@ -30,5 +31,23 @@ export const surveyCilium: CniPlugin["survey"] = async (read, namespace, release
     keys: mergeValues(typed, { podCidr: podCidr.length > 1 ? podCidr : podCidr[0], values: release?.values }),
     version,
     notes: release ? [] : ["Helm has no record of this Cilium: add the values that it was rendered with."],
+  };
+};
+
+export const ciliumAdvice: CniPlugin["advice"] = async (read, namespace) => {
+  const { config = {} } = await readCilium(read, namespace);
+  const [protocol, usualPort] = config["tunnel-protocol"] === "geneve" ? ["Geneve", 6081] : ["VXLAN", 8472];
+  const native =
+    "Cilium's native routing needs the network to route each node's pod range, and autoDirectNodeRoutes does that " +
+    "only within one layer 2 network. Add the routes, or set values.routingMode to tunnel.";
+  const tunnel = blockedPort(`Cilium's ${protocol} tunnel`, Number(config["tunnel-port"]) || usualPort);
+  const wireGuard = config["enable-wireguard"] === "true" ? " WireGuard also needs UDP port 51871." : "";
+  return {
+    betweenNodes: (config["routing-mode"] === "native" ? native : tunnel) + wireGuard,
+    mtu: "Set values.MTU to the MTU of that path, and restart the pods that run already.",
+    services:
+      config["kube-proxy-replacement"] === "true"
+        ? "Cilium replaces kube-proxy: run `cilium-dbg status` in the agent there."
+        : "Check that kube-proxy runs there. On a cluster without it, set values.kubeProxyReplacement to true.",
   };
 };

@@ -36,5 +36,6 @@ export const flannel: CniPlugin<"flannel"> = {
   faults: flannelFaults,
   agents: { name: FLANNEL_AGENT },
   agentPattern: /^(flannel|kube-flannel(-ds(-\w+)?)?)$/,
+  advice: async (...args) => (await import("./survey.ts")).flannelAdvice(...args),
   survey: async (...args) => (await import("./survey.ts")).surveyFlannel(...args),
 };

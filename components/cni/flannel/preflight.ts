@@ -3,6 +3,7 @@ import { notice } from "../../base/findings.ts";
 import { readRelease } from "../../helm/records.ts";
 import { configMapIn, effectiveValues, type PluginInstall, renderIfChanged } from "../install.ts";
 import { inspectNetwork } from "../preflight/network.ts";
+import { isUnprovenInstall } from "../preflight/upgrade.ts";
 import { versionOfImage } from "../rules/changes.ts";
 import type { FlannelSpec } from "./plugin.ts";
 import {
@@ -25,7 +26,8 @@ export async function inspectFlannel(preflight: Preflight, install: PluginInstal
   const addressing = flannelAddressing(effectiveValues(install, FLANNEL_DEFAULTS));
   const liveValues = live ? liveFlannelValues(live.config, live.container) : release?.values;
   const liveAddressing = liveValues && flannelAddressing(liveValues);
-  if (liveAddressing) preflight.report(...flannelChanges(liveAddressing, addressing));
+  const changes = liveAddressing ? flannelChanges(liveAddressing, addressing) : [];
+  if (changes.length > 0 && !(await isUnprovenInstall(preflight, install))) preflight.report(...changes);
   if (liveValues && !release) preflight.report(...droppedByAdoption(liveValues, values));
 
   await inspectNetwork(preflight, install, {

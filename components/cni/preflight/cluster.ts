@@ -1,6 +1,6 @@
 // What every plugin's guards need to know about the cluster.
 
-import { CONFIG_MAP, DAEMON_SET, DEPLOYMENT, NODE, SERVICE } from "../../kube/kinds.ts";
+import { CONFIG_MAP, DAEMON_SET, DEPLOYMENT, NODE, SERVICE, type Workload } from "../../kube/kinds.ts";
 import { type Kind, type KubeObject, type Reader, refText } from "../../kube/types.ts";
 import { PLUGINS } from "../plugin.ts";
 import type { ClusterAddresses } from "../rules/addresses.ts";
@@ -57,4 +57,16 @@ export async function readAddresses(read: Reader): Promise<ClusterAddresses> {
       podCidrs: parseCidrs(spec?.podCIDRs ?? spec?.podCIDR),
     })),
   };
+}
+
+/** Distributions name their DNS workload as they like, but label it in one of these ways. A tenant's is elsewhere. */
+const KUBE_DNS = "k8s-app in (kube-dns,coredns)";
+const DNS = [
+  { kind: { ...DEPLOYMENT, selector: KUBE_DNS }, namespace: "kube-system" },
+  { kind: { ...DAEMON_SET, selector: KUBE_DNS }, namespace: "kube-system" },
+  { kind: { ...DAEMON_SET, selector: "dns.operator.openshift.io/owning-dns=default" }, namespace: "openshift-dns" },
+];
+
+export async function readDns(read: Reader): Promise<Workload[]> {
+  return (await Promise.all(DNS.map(({ kind, namespace }) => read.list(kind, { namespace })))).flat();
 }

@@ -10,8 +10,7 @@ import { agentsRef, findPlugin } from "../plugin.ts";
 import { type Addressing, addressFindings, type ClusterAddresses } from "../rules/addresses.ts";
 import { versionFindings } from "../rules/changes.ts";
 import { rivalFindings } from "../rules/installed.ts";
-import { readDns } from "../tasks/network.ts";
-import { readAddresses, readInstalled } from "./cluster.ts";
+import { readAddresses, readDns, readInstalled } from "./cluster.ts";
 import { readUnfinishedFrom } from "./upgrade.ts";
 
 interface Observed {
@@ -60,5 +59,7 @@ export async function inspectNetwork(preflight: Preflight, install: PluginInstal
   preflight.report(...addressFindings(found.addressing, { ...cluster, taken }, found.liveAddressing));
   await inspectVersion(preflight, install, found);
   if (dns.length === 0)
-    preflight.report(warning("No workload is labelled k8s-app=kube-dns, so there is no cluster DNS to wait for."));
+    preflight.report(
+      warning("No workload in kube-system is labelled k8s-app=kube-dns, so there is no cluster DNS to wait for."),
+    );
 }

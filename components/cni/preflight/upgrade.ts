@@ -1,8 +1,13 @@
-import { historyOf, type LiveRelease, MAX_HISTORY, readRelease } from "../../helm/records.ts";
+import { tasksOf } from "../../addon/plan/holders.ts";
+import { releaseId } from "../../helm/ownership.ts";
+import { RELEASE_HOLDER } from "../../helm/preflight/removal.ts";
+import { historyOf, type LiveRelease, MAX_HISTORY, parseDescription, readRelease } from "../../helm/records.ts";
 import { sameVersion } from "../../helm/rules/takeover.ts";
 import { releaseHealth } from "../../helm/survey.ts";
 import { DAEMON_SET } from "../../kube/kinds.ts";
 import type { Reader, Ref } from "../../kube/types.ts";
+import type { PluginInstall } from "../install.ts";
+import { agentsRef } from "../plugin.ts";
 import { judgeAgents } from "../tasks/network.ts";
 
 async function previousVersion(read: Reader, live: LiveRelease): Promise<string | undefined> {
@@ -29,4 +34,20 @@ export async function readUnfinishedFrom(
   const { updatedNumberScheduled = 0, desiredNumberScheduled = 0 } = daemonSet?.status ?? {};
   const oldAgentsRemain = live.status !== "deployed" || updatedNumberScheduled < desiredNumberScheduled;
   return oldAgentsRemain || sameVersion(previous, wanted) ? previous : undefined;
+}
+
+/**
+ * Whether this stack installed the network from nothing, and no run has seen it work. No add-on has started on it
+ * then, so what is otherwise fixed for life may still change.
+ */
+export async function isUnprovenInstall(read: Reader, { plugin, scope, release }: PluginInstall): Promise<boolean> {
+  const isStored = await scope.cluster.formerHolder(RELEASE_HOLDER, releaseId(release));
+  if (!isStored || tasksOf(await scope.cluster.state, "cni:NetworkWait").length > 0) return false;
+  const [first, agents] = await Promise.all([
+    readRelease(read, release, 1),
+    read.get(DAEMON_SET, agentsRef(plugin, release.namespace)),
+  ]);
+  if (first === undefined || parseDescription(first.description)?.owner !== scope.owner) return false;
+  // Agents that are older than the release were adopted from a manifest.
+  return (agents?.metadata.creationTimestamp ?? first.created) >= first.created;
 }

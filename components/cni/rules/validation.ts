@@ -73,5 +73,11 @@ export function specFaults(spec: CniSpec, plugin: CniPlugin, all: CniPlugin[]): 
         ),
       ),
     );
-  return [...foreign, ...rangeFaults(spec), ...plugin.faults(spec)];
+  const unwaited = "is require, but with wait: false the network cannot be tested; change one of them";
+  return [
+    ...foreign,
+    ...faultIf(spec.verify.mode === "require" && !spec.wait, ["verify", "mode"], unwaited),
+    ...rangeFaults(spec),
+    ...plugin.faults(spec),
+  ];
 }

@@ -1,20 +1,17 @@
-import { DAEMON_SET, DEPLOYMENT, type Workload } from "../../kube/kinds.ts";
+import { isDeepStrictEqual } from "node:util";
+import { KeelsonError } from "../../base/errors.ts";
+import { formatFinding, warning } from "../../base/findings.ts";
+import { connect } from "../../kube/client.ts";
+import { DAEMON_SET, type Workload } from "../../kube/kinds.ts";
 import { type Reader, type Ref, refText } from "../../kube/types.ts";
 import { explainUnready } from "../../wait/explain.ts";
 import { judgeRollout } from "../../wait/rollout.ts";
-import { defineTask } from "../../wait/task.ts";
-import { ready, type Verdict, waiting } from "../../wait/verdict.ts";
+import { defineTask, type Memory, type TaskInputs } from "../../wait/task.ts";
+import { acting, failed, ready, type Verdict, waiting } from "../../wait/verdict.ts";
+import { readDns } from "../preflight/cluster.ts";
+import { judgeVerification, type Verification, type VerifySettings, verifyNetwork } from "./verify.ts";
 
-/** Distributions name their DNS workload as they like, but label it in one of these ways. */
-const DNS = [
-  { ...DEPLOYMENT, selector: "k8s-app in (kube-dns,coredns)" },
-  { ...DAEMON_SET, selector: "k8s-app in (kube-dns,coredns)" },
-  { ...DAEMON_SET, selector: "dns.operator.openshift.io/owning-dns=default" },
-];
-
-export async function readDns(read: Reader): Promise<Workload[]> {
-  return (await Promise.all(DNS.map((kind) => read.list(kind)))).flat();
-}
+const DNS_BEHIND = "cluster DNS: ";
 
 /** A DaemonSet that matches no node has finished its rollout, and is no network. */
 export function judgeAgents(agents: Workload | undefined, ref: Ref): Verdict {
@@ -32,11 +29,50 @@ export async function judgeNetwork(read: Reader, agents: Ref): Promise<Verdict> 
   if (rollout.state !== "ready") return rollout;
   // DNS passes its progress deadline on any cluster that waits long for a network, so that is no failure here.
   const behind = dns.map(judgeRollout).find((verdict) => verdict.state !== "ready");
-  return behind ? waiting(`cluster DNS: ${behind.message}`) : ready();
+  return behind ? waiting(DNS_BEHIND + behind.message) : ready();
 }
 
-export const NetworkWait = defineTask<{ agents: Ref; revision: number }>({
-  judge: ({ agents }, read) => judgeNetwork(read, agents),
+interface NetworkInputs {
+  agents: Ref;
+  revision: number;
+  /** Missing in the state of an older Keelson. */
+  verify?: VerifySettings;
+}
+
+type Inputs = NetworkInputs & TaskInputs;
+
+/** DNS that stays unready for this long after the agents is probably cut off, which probes can tell. */
+const DNS_PATIENCE_MS = 30_000;
+
+/** What a verification depends on. Undefined where there is none. */
+function toVerify({ verify, wait, revision }: Inputs) {
+  return verify && verify.mode !== "off" && wait ? { ...verify, revision } : undefined;
+}
+
+async function verified(inputs: Inputs, settings: VerifySettings, testDns: boolean) {
+  const context = { ...settings, client: await connect(inputs.connection), label: inputs.label, report: console.log };
+  return verifyNetwork(context, { testDns });
+}
+
+/** While only DNS is behind, looks once for a broken network, rather than wait out the timeout. */
+function judgeLateDns(inputs: Inputs, behind: Verdict, memory: Memory): Verdict {
+  const settings = toVerify(inputs);
+  const found = memory.get("verification") as Verification | undefined;
+  if (found?.faults.length) return failed(`DNS is not ready. ${judgeVerification(found, "auto").failure}`);
+  if (!memory.has("since")) memory.set("since", Date.now());
+  if (!settings || found || Date.now() - Number(memory.get("since")) < DNS_PATIENCE_MS) return behind;
+  return acting("cluster DNS is not ready, so the network was tested without it", async () =>
+    memory.set("verification", await verified(inputs, settings, false)),
+  );
+}
+
+const readiness = defineTask<NetworkInputs>({
+  async judge(inputs, read, memory) {
+    const verdict = await judgeNetwork(read, inputs.agents);
+    return verdict.state === "waiting" && verdict.message.startsWith(DNS_BEHIND)
+      ? judgeLateDns(inputs, verdict, memory)
+      : verdict;
+  },
   async explain({ agents }, read) {
     const daemonSet = await read.get(DAEMON_SET, agents);
     const lines = await explainUnready(read, [...(daemonSet ? [daemonSet] : []), ...(await readDns(read))]);
@@ -45,3 +81,28 @@ export const NetworkWait = defineTask<{ agents: Ref; revision: number }>({
     return judgeAgents(daemonSet, agents).state === "ready" ? [...lines, wayOut] : lines;
   },
 });
+
+/** A failure keeps the new inputs out of the state, so the next run verifies again. */
+async function verifyIfChanged(inputs: Inputs, stored?: Inputs): Promise<void> {
+  const settings = toVerify(inputs);
+  if (!settings || isDeepStrictEqual(settings, stored && toVerify(stored))) return;
+  const { failure, success, warnings } = judgeVerification(await verified(inputs, settings, true), settings.mode);
+  for (const message of warnings) console.log(formatFinding(inputs.label, warning(message)));
+  if (failure) throw new KeelsonError(`${inputs.label}: ${failure}`);
+  if (success) console.log(`${inputs.label}: ${success}`);
+}
+
+/** Waits for the agents and DNS, and then verifies. The probes keep their own time, so a slow rollout takes none of it. */
+export const NetworkWait: typeof readiness = {
+  ...readiness,
+  async create(inputs) {
+    const created = await readiness.create(inputs);
+    await verifyIfChanged(created.outs);
+    return created;
+  },
+  async update(id, state, inputs) {
+    const updated = await readiness.update(id, state, inputs);
+    await verifyIfChanged(updated.outs, state);
+    return updated;
+  },
+};

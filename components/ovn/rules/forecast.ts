@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { type Finding, notice, refusal, warning } from "../../base/findings.ts";
 import { counted } from "../../base/words.ts";
 import { durationMs } from "../../config/schema.ts";
+import { canRunOn, isNodeReady } from "../../kube/placement.ts";
 import {
   type Controller,
   controllerOf,
@@ -16,7 +17,6 @@ import {
 } from "../controllers.ts";
 import { type ChartAndCluster, guarded } from "./guards.ts";
 import { type Handover, neededHandover, obstacleText } from "./handover.ts";
-import { canRunOn, isNodeReady } from "./placement.ts";
 import { pullsNeeded, shortImage } from "./pull.ts";
 
 function paceOf({ spec }: Workload): string {

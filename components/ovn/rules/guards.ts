@@ -3,6 +3,7 @@
 import { type Finding, refusal, warning } from "../../base/findings.ts";
 import { counted } from "../../base/words.ts";
 import type { Node } from "../../kube/kinds.ts";
+import { canRunOn, selectorText, selects } from "../../kube/placement.ts";
 import type { KubeObject } from "../../kube/types.ts";
 import {
   controllerOf,
@@ -18,7 +19,6 @@ import {
 } from "../controllers.ts";
 import type { OvnGuard, OvnSpec } from "../schema.ts";
 import { neededHandover } from "./handover.ts";
-import { canRunOn, selectorText, selects } from "./placement.ts";
 
 /** The chart as it would be installed, beside the cluster as it is. */
 export interface ChartAndCluster {

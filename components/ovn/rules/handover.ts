@@ -1,6 +1,7 @@
 // Every step follows from the cluster alone, so a run that is killed anywhere leaves the next one able to go on.
 
 import { counted } from "../../base/words.ts";
+import { selectorText, selects } from "../../kube/placement.ts";
 import { isPodReady } from "../../wait/rollout.ts";
 import {
   type Controller,
@@ -14,7 +15,6 @@ import {
   type Workload,
 } from "../controllers.ts";
 import type { OvnSpec } from "../schema.ts";
-import { selectorText, selects } from "./placement.ts";
 
 /** A DaemonSet takes a pod for up to date when this label equals its own generation, whatever the pod runs. */
 export const GENERATION_LABEL = "pod-template-generation";

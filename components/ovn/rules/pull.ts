@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { counted } from "../../base/words.ts";
 import type { Node } from "../../kube/kinds.ts";
+import { canRunOn, isNodeReady } from "../../kube/placement.ts";
 import {
   type Controller,
   imagesOf,
@@ -10,7 +11,6 @@ import {
   type Pod,
   type Workload,
 } from "../controllers.ts";
-import { canRunOn, isNodeReady } from "./placement.ts";
 
 /** The labels of everything that pulls. No controller DaemonSet selects them. */
 export const PULL_LABELS = { "app.kubernetes.io/name": "ovn-pre-pull", "app.kubernetes.io/managed-by": "keelson" };

@@ -1,9 +1,9 @@
 import { counted } from "../../base/words.ts";
+import { selects } from "../../kube/placement.ts";
 import type { Kind, KubeObject, Reader } from "../../kube/types.ts";
 import { isPodReady, judgeRollout } from "../../wait/rollout.ts";
 import { failed, ready, type Verdict, waiting } from "../../wait/verdict.ts";
 import { isLeaving, type LiveControllers, listed, nodesOf, ownerOf, type Pod, type Workload } from "../controllers.ts";
-import { selects } from "./placement.ts";
 
 const HASH_LABEL = "controller-revision-hash";
 

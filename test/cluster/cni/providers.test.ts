@@ -96,7 +96,9 @@ describe("with one", { concurrency: true }, () => {
     const upgrade = () => sandbox.helm("upgrade", "--install", "cilium", chartPath("cilium"), "--namespace", namespace);
     const uid = async (name = "hubble-server-certs") => (await sandbox.get("secret", name, namespace))?.metadata.uid;
     await upgrade();
-    await run(NetworkWait, { agents: release });
+    // These nodes call every pod ready and run none, which is no proof.
+    const verify = { mode: "require", image: "busybox", namespace, agents: release, families: [] };
+    await assert.rejects(run(NetworkWait, { agents: release, verify }), /unverified.*left no result/s);
     const { config } = await surveyed(namespace);
     const version = chartVersion("cilium");
     assert.deepEqual(config, { plugin: "cilium", chart: { version }, ipam: "cluster-pool", podCidr: "10.0.0.0/8" });

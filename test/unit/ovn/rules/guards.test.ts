@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { canRunOn } from "../../../../components/kube/placement.ts";
 import { forecast } from "../../../../components/ovn/rules/forecast.ts";
 import { foreignSecrets, guard } from "../../../../components/ovn/rules/guards.ts";
-import { canRunOn } from "../../../../components/ovn/rules/placement.ts";
 import { ovnSchema } from "../../../../components/ovn/schema.ts";
 import {
   controllerSet,

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { selects } from "../../../../components/kube/placement.ts";
 import { controllerOf } from "../../../../components/ovn/controllers.ts";
-import { selects } from "../../../../components/ovn/rules/placement.ts";
 import { failureText, pullDaemonSet, pullProgress, pullsNeeded } from "../../../../components/ovn/rules/pull.ts";
 import { generation, liveGeneration, NEW_IMAGE, node, OLD_IMAGE, running } from "../../../support/ovn-objects.ts";
 

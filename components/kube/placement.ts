@@ -1,6 +1,6 @@
 // Which pods a selector takes, and which nodes a pod may run on, decided as Kubernetes decides it.
-import type { Node, Toleration } from "../../kube/kinds.ts";
-import { hasLabels } from "../../kube/types.ts";
+import type { Node, PodSpec, Toleration } from "./kinds.ts";
+import { hasLabels } from "./types.ts";
 
 interface Requirement {
   key: string;
@@ -64,8 +64,9 @@ export function selectorText({ matchLabels = {}, matchExpressions = [] }: Select
 const PASSING_TAINT = /^node\.(kubernetes\.io|cilium\.io|cloudprovider\.kubernetes\.io)\//;
 
 /** With `running`, the pod is on the node already, where only a NoExecute taint would move it. */
-export function canRunOn(pod: Placement, node: Node, running = false): boolean {
-  const terms = pod.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
+export function canRunOn(pod: Omit<PodSpec, "containers">, node: Node, running = false): boolean {
+  const terms = (pod as Placement).affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution
+    ?.nodeSelectorTerms;
   const inTerms = terms?.some(
     ({ matchExpressions = [], matchFields = [] }) =>
       matchExpressions.length + matchFields.length > 0 &&
@@ -91,3 +92,6 @@ export function canRunOn(pod: Placement, node: Node, running = false): boolean {
 export function isNodeReady(node: Node): boolean {
   return node.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;
 }
+
+export const isUnreachable = (node: Node): boolean =>
+  (node.spec?.taints ?? []).some(({ key }) => key === "node.kubernetes.io/unreachable");
