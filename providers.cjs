@@ -10,15 +10,23 @@ if (existsSync(modules)) enableCompileCache?.(join(modules, ".cache", "keelson")
 
 /**
  * A clone runs the TypeScript source. An installed package has only dist, since Node strips no types in node_modules.
+ * @param {string} path
+ */
+function component(path) {
+  const source = join(__dirname, "components", `${path}.ts`);
+  return require(existsSync(source) ? source : join(__dirname, "dist", "components", `${path}.js`));
+}
+
+/**
  * @param {string} subject
  * @param {string} kind
  * @returns {unknown}
  */
 exports.load = (subject, kind) => {
-  const source = join(__dirname, "components", subject, "providers.ts");
-  const provider = require(
-    existsSync(source) ? source : join(__dirname, "dist", "components", subject, "providers.js"),
-  )[kind];
+  const provider = component(`${subject}/providers`)[kind];
+  const { connectProviderLog, showStatus } = component("addon/pulumi-internals");
+  connectProviderLog();
+  component("wait/task").sendProgressTo(showStatus);
   // Pulumi kills this process, so nothing is written at its exit.
   flushCompileCache();
   if (!provider)

@@ -36,6 +36,15 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [get, list]
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    verbs: [get]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [get]
 
   # Operators and catalogs.
   - apiGroups: [operators.coreos.com]
@@ -63,18 +72,15 @@ rules:
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [list]
-  - apiGroups: [storage.k8s.io]
-    resources: [storageclasses]
-    verbs: [get]
 
   # Which objects would take a claim with them, and whether new objects fit a quota.
   - apiGroups: [""]
     resources: [persistentvolumeclaims, resourcequotas]
     verbs: [list]
 
-  # Whether an object of a chart or a manifest exists already. Add the other kinds that yours hold.
+  # Whether an object of a chart or a manifest exists already, and is healthy. Add the other kinds that yours hold.
   - apiGroups: [""]
-    resources: [serviceaccounts, persistentvolumeclaims, resourcequotas]
+    resources: [serviceaccounts, persistentvolumeclaims, replicationcontrollers, resourcequotas]
     verbs: [get]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles, rolebindings, clusterroles, clusterrolebindings]

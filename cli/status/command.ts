@@ -28,7 +28,8 @@ With a stack it also shows what the stack asks for and the cluster lacks. The ex
     const { connection, stackFile } = chooseCluster(flags, operands);
     const stack = stackFile === undefined ? undefined : readStackFile(stackFile, flags.project).stack;
     const { read, ...cluster } = await openCluster(connection, stack?.clusterId);
-    const healthOf = async (addon: Addon) => [addon.name, await kindOf(addon).health?.(addon.spec, read)] as const;
+    const healthOf = async (addon: Addon) =>
+      [addon.name, await kindOf(addon).health?.(addon.spec, read, addon.name)] as const;
     const [surveyed, healths] = await Promise.all([survey(read), Promise.all((stack?.addons ?? []).map(healthOf))]);
     const rows = stack ? stackRows(stack.addons, surveyed, new Map(healths)) : clusterRows(surveyed);
     const ok = rows.every(({ state, inStack }) => state === "ready" || inStack === false);

@@ -47,11 +47,11 @@ export function clusterRows(surveyed: Surveyed[]): Row[] {
   return distinct(surveyed).map(rowOf);
 }
 
-/** The stack's add-ons in order, and then whatever else runs. `healths` holds what their kinds say of those not surveyed. */
+/** The stack's add-ons in order, and then whatever else runs. `healths` holds what their kinds say beyond the survey. */
 export function stackRows(addons: Addon[], surveyed: Surveyed[], healths: Map<string, Health | undefined>): Row[] {
   const matches = addons.map((addon) => ({ addon, found: surveyed.find((each) => isSame(addon, each)) }));
   const own = matches.map(({ addon, found }) => {
-    const row = found ? rowOf(found) : { ...absent(addon), ...healths.get(addon.name) };
+    const row = { ...(found ? rowOf(found) : absent(addon)), ...healths.get(addon.name) };
     return { ...row, name: addon.name, inStack: true };
   });
   const identity = (each: Surveyed): string =>

@@ -4,7 +4,7 @@ import { Slots, type Watcher, whileWaiting } from "../wait/slots.ts";
 import type { TaskInputs } from "../wait/task.ts";
 import { clientFor } from "./connection.ts";
 import { joinOptions, toInputs } from "./options.ts";
-import { parallelism, peek, perRun } from "./pulumi-internals.ts";
+import { parallelism, peek, perRun, showStatus } from "./pulumi-internals.ts";
 import type { Scope } from "./scope.ts";
 
 // Pulumi's dynamic resources normally store their provider's code in the state, where it goes stale and carries
@@ -50,9 +50,8 @@ async function watcherFor(
   if (pulumi.containsUnknowns(values)) return undefined;
   return async (admitted) => {
     const { task } = (await import(`../${module}/providers.ts`))[kind];
-    const report = (line: string) => void pulumi.log.info(line, undefined, undefined, true);
     const known: TaskInputs = JSON.parse(JSON.stringify(values));
-    await whileWaiting(task, known, { client: clientFor(known.connection), report }, admitted);
+    await whileWaiting(task, known, { client: clientFor(known.connection), report: showStatus }, admitted);
   };
 }
 
@@ -80,7 +79,7 @@ export class KeelsonResource<Result = undefined> extends DynamicResource<Result>
     inputs: object,
     opts?: pulumi.CustomResourceOptions,
   ) {
-    const { timeout, wait, allow } = scope.spec;
+    const { timeout, wait, waitExcept, allow } = scope.spec;
     const common = {
       connection: scope.cluster.connection,
       clusterId: scope.cluster.id,
@@ -88,6 +87,7 @@ export class KeelsonResource<Result = undefined> extends DynamicResource<Result>
       owner: scope.owner,
       timeoutMs: durationMs(timeout),
       wait,
+      waitExcept,
       allow,
     };
     const all = { ...common, ...inputs };

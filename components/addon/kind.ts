@@ -137,8 +137,8 @@ export interface AddonKind<Spec extends AddonSpec = AddonSpec & Values, Componen
   surveysAllReleases?: boolean;
   /** Whether a surveyed one is this add-on. Default: it has the same name on the cluster, and the same namespace. */
   matches?(spec: Spec, found: Surveyed): boolean;
-  /** The health of an add-on that the survey did not find. Default: absent. */
-  health?(spec: Spec, read: View): Promise<Health>;
+  /** Its health, where that takes its config to tell. Default: what the survey found, or else absent. */
+  health?(spec: Spec, read: View, name: string): Promise<Health | undefined>;
   /** The versions that it could move to. A KeelsonError becomes the row's reason for not knowing. */
   outdated?(name: string, spec: Spec, lookup: VersionLookup): Promise<Versions[]>;
   report?: ReportWording;

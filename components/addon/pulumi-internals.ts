@@ -7,7 +7,7 @@ import { parseJson } from "../base/values.ts";
 /** The SDK's state of one run. An inline Automation API program gets a new one for each preview and update. */
 interface Store {
   config: Partial<Record<string, string>>;
-  settings: { options: { parallel?: number } };
+  settings: { options: { parallel?: number; engineAddr?: string | undefined } };
   keelson?: Map<unknown, unknown>;
 }
 
@@ -65,4 +65,14 @@ export function quietSdk(): void {
     error.message === "" ? error.name : [Error.prototype.toString.call(error), ...frames].join("\n    at ");
   // Each line is a call to the engine, whether or not it is shown, and they outnumber all other calls.
   Reflect.set(pulumi.log, "debug", async () => {});
+}
+
+/** In the dynamic providers' process, which the SDK does not connect to the engine, whose address is its argument. */
+export function connectProviderLog(): void {
+  if (/dynamic-provider/.test(process.argv[1] ?? "")) store().settings.options.engineAddr ??= process.argv[2];
+}
+
+/** A line that Pulumi shows while it is current, and leaves out of the final diagnostics. */
+export function showStatus(line: string): void {
+  void pulumi.log.info(line, undefined, undefined, true);
 }

@@ -90,7 +90,18 @@ export function addonKeys<const Guard extends string>(guards: readonly Guard[], 
   };
 }
 
+/** For the add-ons that wait for the health of any object. */
+export const waitExcept = z
+  .array(
+    z
+      .string()
+      .regex(/^[A-Za-z][A-Za-z0-9]*(\/[^/\s]+){1,2}$/, "must be Kind/name or Kind/namespace/name, such as Job/migrate"),
+  )
+  .optional()
+  .describe("Objects whose health does not count, as Kind/name or Kind/namespace/name. The name * matches any.");
+
 export interface AddonSpec {
+  waitExcept?: string[] | undefined;
   enabled: boolean;
   dependsOn: string[];
   timeout: string;

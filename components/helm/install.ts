@@ -31,6 +31,8 @@ export interface InstallArgs extends ChartArgs {
   upgradeBecause?: Promise<string | undefined>;
   /** Set to false where readiness means something other than the release's workloads. */
   rollout?: boolean;
+  /** Objects that another wait judges. */
+  waitExcept?: string[];
   /** The release is never upgraded. */
   installOnly?: boolean;
 }
@@ -148,6 +150,11 @@ export function installChart(scope: Scope, args: InstallArgs): Installed {
   const { release, guard } = helmRelease(scope, args, source, inspected);
   holdRelease(scope, args);
   const revision = release.status.revision as pulumi.Output<number>;
-  const ready = args.rollout === false ? guard : releaseTask(scope, "Rollout", args, { revision }, [guard]);
+  const ready =
+    args.rollout === false
+      ? guard
+      : releaseTask(scope, "Rollout", args, { revision, ...(args.waitExcept && { waitExcept: args.waitExcept }) }, [
+          guard,
+        ]);
   return { release, revision, version: pulumi.output(source.version), ready };
 }

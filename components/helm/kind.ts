@@ -24,4 +24,6 @@ export const releases = defineKind({
   keptByDefault: ({ manage }) => manage === "bootstrap",
   surveysAllReleases: true,
   survey: async (read) => (await import("./survey.ts")).surveyReleases(read),
+  health: async ({ release, namespace, waitExcept }, read, name) =>
+    waitExcept && (await import("./survey.ts")).healthExcept(read, { namespace, name: release ?? name }, waitExcept),
 });

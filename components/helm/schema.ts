@@ -11,6 +11,7 @@ import {
   objectName,
   quotedText,
   secretText,
+  waitExcept,
 } from "../config/schema.ts";
 
 /** The guards of every add-on that installs a chart. */
@@ -114,6 +115,7 @@ export const valuesKeys = {
 export const releaseSchema = z
   .strictObject({
     ...addonKeys(HELM_GUARDS),
+    waitExcept,
     namespace: dnsLabel.describe("The release's namespace. It is created when missing, and never deleted."),
     namespaceLabels: labels.default({}).describe("Labels to set on the namespace."),
     release: releaseName.optional().describe("The Helm release's name. Default: the add-on's name."),
@@ -143,6 +145,8 @@ export interface ChartValuesArgs {
 
 /** An entry of `keelson:releases`. */
 export interface ReleaseArgs extends AddonArgs<GuardOf<ReleaseSpec>>, ChartValuesArgs {
+  /** Objects whose health does not count, such as `"Job/migrate"`. */
+  waitExcept?: string[] | undefined;
   /** `{ repo, name, version }`, `{ name: "oci://…", version }` or `{ path }`. */
   chart: ChartSpec;
   /** It is created when missing, and never deleted. */

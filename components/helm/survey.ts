@@ -1,14 +1,22 @@
-import type { Surveyed } from "../addon/kind.ts";
+import type { Health, Surveyed } from "../addon/kind.ts";
 import type { Reader } from "../kube/types.ts";
-import { type LiveRelease, listReleases } from "./records.ts";
-import { judgeWorkloads, workloadsIn } from "./tasks/rollout.ts";
+import type { View } from "../kube/view.ts";
+import { type LiveRelease, listReleases, type ReleaseRef, readRelease } from "./records.ts";
+import { judgeRelease } from "./tasks/rollout.ts";
 
-export async function releaseHealth(read: Reader, live: LiveRelease): Promise<Surveyed["health"]> {
+export async function releaseHealth(read: Reader, live: LiveRelease, except?: string[]): Promise<Surveyed["health"]> {
   if (live.status !== "deployed") return { ready: false, message: `revision ${live.revision} is ${live.status}` };
-  const verdict = await judgeWorkloads(read, workloadsIn(live.objects, live.namespace));
+  const verdict = await judgeRelease(read as View, live, except);
   return verdict.state === "ready"
-    ? { ready: true, message: "rolled out" }
+    ? { ready: true, message: verdict.warnings?.join(" ") ?? "rolled out" }
     : { ready: false, message: verdict.message };
+}
+
+/** The survey knows no stack, and so not what its `waitExcept` leaves out. */
+export async function healthExcept(read: View, ref: ReleaseRef, except: string[]): Promise<Health | undefined> {
+  const live = await readRelease(read, ref);
+  const health = live && (await releaseHealth(read, live, except));
+  return health && { state: health.ready ? "ready" : "not ready", message: health.message };
 }
 
 /** Every Helm release, those of the CNI and OVN included. Helm does not record where a chart came from. */

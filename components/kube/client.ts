@@ -1,5 +1,7 @@
 import type { IncomingMessage } from "node:http";
+import { text } from "node:stream/consumers";
 import { KeelsonError } from "../base/errors.ts";
+import { POD } from "./kinds.ts";
 import { hasStatus, type Request, Transport } from "./transport.ts";
 import { type Connection, groupOf, type Kind, type KubeObject, type Query, type Reader, type Ref } from "./types.ts";
 
@@ -133,6 +135,18 @@ export class Client implements Reader {
     };
     const headers = acceptOf(kind, "PartialObjectMetadata");
     return this.#transport.open({ method: "GET", ...address("watch", kind, query, params), headers });
+  }
+
+  /** A GET of any path, such as one through the service proxy, unread. It is not retried. */
+  stream(path: string, action: string, headers?: Request["headers"]): Promise<IncomingMessage> {
+    return this.#transport.open({ method: "GET", path, action, headers });
+  }
+
+  /** A container's log as it is, secrets and all. It comes from the node, and is not retried. */
+  async log(pod: Ref, options: { container?: string; previous?: boolean; tailLines?: number } = {}): Promise<string> {
+    const params = { ...options, previous: options.previous ? "true" : undefined };
+    const { path, action } = address("get the log of", POD, pod, params, "log");
+    return text(await this.stream(path, action, { Accept: "*/*" }));
   }
 
   create<T extends KubeObject>(

@@ -29,15 +29,18 @@ export interface PodSpec {
   initContainers?: Container[];
 }
 
+type ContainerState = Partial<
+  Record<"waiting" | "running" | "terminated", { reason?: string; message?: string; exitCode?: number }>
+>;
+
 export interface ContainerStatus {
   name: string;
   ready?: boolean;
   image?: string;
   imageID?: string;
   restartCount?: number;
-  state?: Partial<
-    Record<"waiting" | "running" | "terminated", { reason?: string; message?: string; exitCode?: number }>
-  >;
+  state?: ContainerState;
+  lastState?: ContainerState;
 }
 
 export interface Pod extends KubeObject {
@@ -82,6 +85,7 @@ export interface Workload extends KubeObject {
   spec: {
     replicas?: number;
     paused?: boolean;
+    minReadySeconds?: number;
     selector: { matchLabels?: Record<string, string>; matchExpressions?: unknown[] };
     template: { metadata?: { labels?: Record<string, string>; annotations?: Record<string, string> }; spec: PodSpec };
     updateStrategy?: { type?: string; rollingUpdate?: { partition?: number; maxUnavailable?: number | string } };
@@ -90,6 +94,7 @@ export interface Workload extends KubeObject {
     observedGeneration?: number;
     conditions?: Condition[];
     replicas?: number;
+    updateRevision?: string;
     updatedReplicas?: number;
     readyReplicas?: number;
     availableReplicas?: number;
@@ -125,6 +130,13 @@ export const SERVICE = namespaced<Service>("v1", "Service");
 export const DAEMON_SET = namespaced<Workload>("apps/v1", "DaemonSet");
 export const DEPLOYMENT = namespaced<Workload>("apps/v1", "Deployment");
 export const STATEFUL_SET = namespaced<Workload>("apps/v1", "StatefulSet");
+export const REPLICA_SET: Kind = { ...namespaced("apps/v1", "ReplicaSet"), metadataOnly: true };
+export const STORAGE_CLASS: Kind = {
+  apiVersion: "storage.k8s.io/v1",
+  kind: "StorageClass",
+  plural: "storageclasses",
+  namespaced: false,
+};
 export const CRD: Kind<Crd> = {
   ...namespaced<Crd>("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
   namespaced: false,

@@ -6,6 +6,8 @@ import type { Kind, KubeObject, Query, Reader, Ref } from "./types.ts";
 /** What a task reads through. `client` is for discovery and dry runs, which no watch covers. */
 export interface View extends Reader {
   readonly client: Client;
+  /** What a wait has seen so far. A single look has none. */
+  readonly memory?: Map<string, unknown>;
 }
 
 function viewOf(client: Client, isWatched: (kind: Kind) => boolean, onChange?: () => void): View {

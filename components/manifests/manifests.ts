@@ -18,6 +18,8 @@ import { type Manifest, type ManifestsSpec, manifestsSchema, type ReadyCheck, SE
 
 /** An entry of `keelson:manifests`. */
 export interface ManifestsArgs extends AddonArgs<GuardOf<ManifestsSpec>> {
+  /** Objects whose health does not count, such as `"Job/migrate"`. */
+  waitExcept?: string[] | undefined;
   /** The namespace of objects that name none. It is created if it is missing. */
   namespace?: string | undefined;
   /** YAML or JSON files, directories and globs, relative to the project, and URLs with their checksum. */

@@ -1,38 +1,19 @@
 import { isDeepStrictEqual } from "node:util";
 import { contains } from "../base/values.ts";
 import { ApiError, hasStatus } from "../kube/client.ts";
-import { type Workload, workloadKind } from "../kube/kinds.ts";
 import { type Kind, type KubeObject, refText } from "../kube/types.ts";
 import type { View } from "../kube/view.ts";
-import { explainWorkload } from "../wait/explain.ts";
 import { defineTask } from "../wait/task.ts";
-import { acting, allOf, failed, ready, type Verdict, waiting } from "../wait/verdict.ts";
+import { acting, allOf, ready, type Verdict, waiting } from "../wait/verdict.ts";
 import { checkOf, judgeCheck } from "./rules/checks.ts";
-import type { Manifest, ReadyCheck } from "./schema.ts";
+import type { Manifest } from "./schema.ts";
+import { withKind } from "./tasks/ready.ts";
 
 export { Inventory, Prune } from "./tasks/inventory.ts";
-
-/** Judges an object once its kind is served. */
-async function withKind(read: View, target: ReadyCheck, judge: (kind: Kind) => Promise<Verdict>): Promise<Verdict> {
-  const kind = await read.client.resolveKind(target);
-  if (!kind) {
-    const name = [target.apiVersion, target.kind].filter(Boolean).join(" ");
-    return waiting(
-      `the cluster serves no kind ${name}; check its spelling, and that dependsOn names what installs its CRD`,
-    );
-  }
-  if (kind.namespaced && !target.namespace) return failed(`${target.kind} ${target.name} needs a namespace. Add one.`);
-  return judge(kind);
-}
+export { Ready } from "./tasks/ready.ts";
 
 async function judgeEach<T>(items: T[], judge: (item: T, index: number) => Promise<Verdict>): Promise<Verdict> {
   return allOf(await Promise.all(items.map(judge)));
-}
-
-function judgeChecks(read: View, checks: ReadyCheck[], reading: Pick<Kind, "metadataOnly"> = {}): Promise<Verdict> {
-  return judgeEach(checks, (check) =>
-    withKind(read, check, async (kind) => judgeCheck(check, await read.get({ ...kind, ...reading }, check))),
-  );
 }
 
 async function tryAdmission(read: View, kind: Kind, object: Manifest): Promise<Verdict> {
@@ -51,7 +32,10 @@ export const Admission = defineTask<{ objects: Manifest[] }>({
   mustFinish: true,
   judge: ({ objects }, read) =>
     judgeEach(objects, (object) => withKind(read, checkOf(object), (kind) => tryAdmission(read, kind, object))),
-  checkDrift: ({ objects }, read) => judgeChecks(read, objects.map(checkOf), { metadataOnly: true }),
+  checkDrift: ({ objects }, read) =>
+    judgeEach(objects.map(checkOf), (check) =>
+      withKind(read, check, async (kind) => judgeCheck(check, await read.get({ ...kind, metadataOnly: true }, check))),
+    ),
 });
 
 function withoutBookkeeping({ metadata, ...rest }: KubeObject): unknown {
@@ -86,17 +70,4 @@ export const Patches = defineTask<{ patches: Manifest[]; manager: string }>({
       const earlier = patches.slice(0, index).filter((other) => isDeepStrictEqual(checkOf(other), target));
       return withKind(read, target, (kind) => judgePatch(read, kind, patch, `${manager}/${earlier.length}`));
     }),
-});
-
-export const Ready = defineTask<{ checks: ReadyCheck[] }>({
-  judge: ({ checks }, read) => judgeChecks(read, checks),
-  // It goes by the check, not by the rollout: a workload may meet its condition while some of its pods are down.
-  async explain({ checks }, read) {
-    const lines = checks.map(async (check) => {
-      const kind = await read.client.resolveKind(check);
-      const object = kind && workloadKind(kind) && (await read.get(kind, check));
-      return object && judgeCheck(check, object).state !== "ready" ? explainWorkload(read, object as Workload) : [];
-    });
-    return (await Promise.all(lines)).flat();
-  },
 });

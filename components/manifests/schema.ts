@@ -2,7 +2,7 @@ import { z } from "zod";
 import { DELETE_DATA } from "../base/findings.ts";
 import { valueAt } from "../base/values.ts";
 import { manifestSources } from "../config/manifest-sources.ts";
-import { addonKeys, dnsLabel, freeForm, quotedText } from "../config/schema.ts";
+import { addonKeys, dnsLabel, freeForm, quotedText, waitExcept } from "../config/schema.ts";
 import { withDefaultNamespace } from "./default-namespace.ts";
 import { parseJsonPath } from "./rules/json-path.ts";
 
@@ -58,6 +58,7 @@ const readyCheck = z
 export const manifestsSchema = z
   .strictObject({
     ...addonKeys([DELETE_DATA, SECRET_METADATA]),
+    waitExcept,
     namespace: dnsLabel.optional().describe("The namespace of objects that name none. It is created if it is missing."),
     files: manifestSources
       .default([])
@@ -72,7 +73,7 @@ export const manifestsSchema = z
       .array(readyCheck)
       .default([])
       .describe(
-        "What must hold before the add-on is ready. With neither condition nor jsonPath, a workload must have rolled out and anything else must exist.",
+        "What must hold before the add-on is ready. With neither condition nor jsonPath, the object must exist and be healthy.",
       ),
   })
   .overwrite(withDefaultNamespace);

@@ -15,17 +15,31 @@ export interface WaitOptions<T> {
   explain?: ((read: View) => Promise<string[]>) | undefined;
   /** Return at the first `waiting` verdict. */
   impatient?: boolean;
+  /** Told of each write. */
   report: (line: string) => void;
+  /** Told what is waited for. Default: `report`. */
+  progress?: (line: string) => void;
 }
 
-export type Outcome<T> = { ready: true; value: T } | { ready: false; message: string };
+export type Outcome<T> = { ready: true; value: T; warnings?: string[] } | { ready: false; message: string };
 
 /** Rules may depend on the time, and on things that no watch covers. */
 const TICK_MS = 1_000;
 /** A burst of events is judged once. */
-const SETTLE_MS = 20;
+const DEBOUNCE_MS = 20;
 const LAST_LOOK_MS = 10_000;
-const PROGRESS = { quietMs: 3_000, reminderMs: 30_000 };
+const PROGRESS = { quietMs: process.env.KEELSON_PROGRESS === "live" ? 900 : 3_000, reminderMs: 30_000 };
+
+/** A container without a readiness probe is ready from its start until it crashes. */
+function settlingMs(): number {
+  const text = process.env.KEELSON_SETTLE_SECONDS || "5";
+  if (/^\d{1,4}$/.test(text)) return Number(text) * 1000;
+  throw new KeelsonError(`KEELSON_SETTLE_SECONDS is "${text}". Set it to a whole number of seconds, such as 5.`);
+}
+
+function outcomeOf<T>({ value, warnings = [] }: { value: T; warnings?: string[] }): Outcome<T> {
+  return { ready: true, value, ...(warnings.length > 0 && { warnings }) };
+}
 
 /** Says what a wait is waiting for: not for short waits, not more often than a reader can follow, and never nothing for long. */
 function progressReporter(report: (message: string) => void): (message: string) => void {
@@ -50,6 +64,10 @@ class Wait<T> {
   #changed = false;
   #wake: (() => void) | undefined;
   #failingSince: number | undefined;
+  readonly #settlingMs = settlingMs();
+  #readySince: number | undefined;
+  /** What was wrong when it last stopped being ready. */
+  #relapse: string | undefined;
   #lookingSince: number | undefined;
   #lastSeen = "";
   /** Why the last look or action failed, if it did. */
@@ -59,11 +77,13 @@ class Wait<T> {
 
   constructor(options: WaitOptions<T>) {
     this.#options = options;
-    this.#fresh = freshView(options.client);
-    this.#watched = watchedView(options.client, () => {
+    const memory = new Map<string, unknown>();
+    const watched = watchedView(options.client, () => {
       this.#changed = true;
       this.#wake?.();
     });
+    this.#fresh = { ...freshView(options.client), memory };
+    this.#watched = { ...watched, memory };
   }
 
   async run(): Promise<Outcome<T>> {
@@ -79,10 +99,16 @@ class Wait<T> {
           this.#withTrouble(cause instanceof DeadlineError ? (client.trouble ?? cause.message) : messageOf(cause)),
         ),
       );
-      if (last.state === "ready") return { ready: true, value: last.value };
+      const cure = "Fix the cause and run `pulumi up` again, or raise `timeout` if it is only slow.";
+      if (last.state === "ready") {
+        if (!this.#relapse || this.#hasSettled(last)) return outcomeOf(last);
+        throw await this.#red(
+          `did not stay ready within ${formatDuration(timeoutMs)}. Last seen: ${this.#relapse}`,
+          cure,
+        );
+      }
       // An action that is still due has been failing, and why is what matters.
       const seen = last.state === "acting" && this.#lastError ? `${last.message}: ${this.#lastError}` : last.message;
-      const cure = "Fix the cause and run `pulumi up` again, or raise `timeout` if it is only slow.";
       throw await this.#red(`not ready after ${formatDuration(timeoutMs)}. Last seen: ${seen}`, cure);
     }
   }
@@ -93,9 +119,9 @@ class Wait<T> {
 
   /** On a timer of its own, since in an outage a single look lasts a minute. Gives the function that ends it. */
   #showProgress(): () => void {
-    const { label, report, client } = this.#options;
+    const { label, report, progress: show = report, client } = this.#options;
     const progress = progressReporter((message) => {
-      report(`${label}: waiting (${formatDuration(Date.now() - this.#started)}): ${message}`);
+      show(`${label}: waiting (${formatDuration(Date.now() - this.#started)}): ${message}`);
     });
     const timer = setInterval(() => {
       const isStuck = this.#lookingSince !== undefined && Date.now() - this.#lookingSince > TICK_MS;
@@ -128,10 +154,15 @@ class Wait<T> {
     const { judge, impatient, client, label, report } = this.#options;
     let verdict = await judge(this.#watched);
     // A cache can lag, so nothing ends or is written on its word alone.
-    if (verdict.state === "failed" ? this.#isFinal(verdict.graceMs) : verdict.state !== "waiting" || impatient) {
-      verdict = await judge(this.#fresh);
+    if (this.#isDue(verdict)) verdict = await judge(this.#fresh);
+    if (verdict.state === "ready") {
+      if (this.#hasSettled(verdict)) return outcomeOf(verdict);
+      this.#failingSince = undefined;
+      this.#lastSeen = `ready, and must stay so for ${formatDuration(this.#settlingMs)}`;
+      return undefined;
     }
-    if (verdict.state === "ready") return { ready: true, value: verdict.value };
+    if (this.#readySince !== undefined) this.#relapse = verdict.message;
+    this.#readySince = undefined;
     this.#lastSeen = verdict.message;
     if (verdict.state !== "failed") this.#failingSince = undefined;
     else if (this.#isFinal(verdict.graceMs)) throw new KeelsonError(verdict.message);
@@ -141,6 +172,19 @@ class Wait<T> {
       this.#lastAction = verdict.message;
     }
     return verdict.state === "waiting" && impatient ? { ready: false, message: verdict.message } : undefined;
+  }
+
+  /** Whether the verdict would end the wait, or write. */
+  #isDue(verdict: Verdict<T>): boolean {
+    if (verdict.state === "ready") return this.#hasSettled(verdict);
+    if (verdict.state === "failed") return this.#isFinal(verdict.graceMs);
+    return verdict.state === "acting" || this.#options.impatient === true;
+  }
+
+  #hasSettled({ settle }: { settle?: boolean }): boolean {
+    if (!settle || this.#options.impatient) return true;
+    this.#readySince ??= Date.now();
+    return Date.now() - this.#readySince >= this.#settlingMs;
   }
 
   #isFinal(graceMs: number): boolean {
@@ -158,14 +202,14 @@ class Wait<T> {
         };
       });
     }
-    await sleep(SETTLE_MS);
+    await sleep(DEBOUNCE_MS);
   }
 
   async #red(message: string, cure?: string): Promise<KeelsonError> {
     const { label, explain } = this.#options;
     const details = explain ? await withDeadline(explain(this.#fresh), LAST_LOOK_MS, "").catch(() => []) : [];
     return new KeelsonError(
-      [`${label}: ${message}`, ...details.map((line) => `  ${line}`), ...(cure ? [cure] : [])].join("\n"),
+      [`${label}: ${message}`, ...(cure ? [cure] : []), ...details.map((line) => `  ${line}`)].join("\n"),
     );
   }
 }

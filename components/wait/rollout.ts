@@ -12,7 +12,7 @@ function shortfall(wanted: number, counts: Record<string, number | undefined>): 
 
 function lag({ kind, spec, status = {} }: Workload): string | undefined {
   // Such pods are replaced by hand, so no wait would see them updated.
-  const byHand = spec.updateStrategy?.type === "OnDelete";
+  const byHand = spec.updateStrategy?.type === "OnDelete" || spec.paused;
   if (kind === "DaemonSet") {
     const nodes = status.desiredNumberScheduled ?? 0;
     return shortfall(nodes, { updated: byHand ? nodes : status.updatedNumberScheduled, ready: status.numberAvailable });
@@ -66,7 +66,9 @@ export function podTrouble(pod: Pod): string | undefined {
   for (const { name, state } of [...initContainerStatuses, ...containerStatuses]) {
     const stuck = state?.waiting ?? (state?.terminated?.exitCode ? state.terminated : undefined);
     if (stuck && stuck.reason !== "PodInitializing") {
-      return `container ${name}: ${[stuck.reason, stuck.message].filter(Boolean).join(": ")}`;
+      // A termination message is the container's own text, and may hold secrets.
+      const detail = stuck === state?.waiting ? stuck.message : `exit code ${stuck.exitCode}`;
+      return `container ${name}: ${[stuck.reason, detail].filter(Boolean).join(": ")}`;
     }
   }
   return `${phase}, not ready`;

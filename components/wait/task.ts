@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { KeelsonError, messageOf } from "../base/errors.ts";
+import { formatFinding, warning } from "../base/findings.ts";
 import { connect } from "../kube/client.ts";
 import { assertCluster } from "../kube/identity.ts";
 import type { Connection } from "../kube/types.ts";
@@ -19,6 +20,8 @@ export interface TaskInputs {
   timeoutMs: number;
   wait: boolean;
   allow: string[];
+  /** Objects whose health does not count. */
+  waitExcept?: string[] | undefined;
   /**
    * What an inspection found to do in this run. It is neither stored nor compared, since doing it changes it: while
    * it is set the resource has a diff.
@@ -86,12 +89,23 @@ function report(line: string): void {
   console.log(line);
 }
 
+function warn({ label }: TaskInputs, warnings: string[] = []): void {
+  for (const message of warnings) report(formatFinding(label, warning(message)));
+}
+
+let progress = report;
+
+/** Pulumi repeats all that a provider prints beside the error, where a long wait's progress would bury it. */
+export function sendProgressTo(show: (line: string) => void): void {
+  progress = show;
+}
+
 async function run<T>(
   inputs: TaskInputs,
   options: Pick<WaitOptions<T>, "judge" | "explain" | "impatient">,
 ): Promise<Outcome<T>> {
   const { connection, label, timeoutMs } = inputs;
-  return waitFor({ client: await connect(connection), label, timeoutMs, report, ...options });
+  return waitFor({ client: await connect(connection), label, timeoutMs, report, progress, ...options });
 }
 
 /** Makes a dynamic provider of a task. Its resource is updated in place, and never replaced. */
@@ -108,14 +122,18 @@ export function defineTask<Inputs extends object, Result = undefined>(
       explain: async (read) => (await task.explain?.(inputs, read)) ?? [],
       impatient: !inputs.wait && !task.mustFinish,
     });
-    if (!outcome.ready) report(`${inputs.label}: still pending, and wait is false: ${outcome.message}`);
+    if (outcome.ready) warn(inputs, outcome.warnings);
+    else report(`${inputs.label}: still pending, and wait is false: ${outcome.message}`);
     return stored({ ...inputs, planned: undefined, result: outcome.ready ? outcome.value : undefined });
   }
 
   async function hasDrifted(inputs: Inputs & TaskInputs, result: Result | undefined): Promise<boolean> {
     const look = task.checkDrift ?? task.judgeUpdate ?? task.judge;
     const verdict = await look(inputs, sharedWatchView(await connect(inputs.connection)), new Map());
-    if (verdict.state === "ready") return !isDeepStrictEqual(stored(verdict.value) ?? null, result ?? null);
+    if (verdict.state === "ready") {
+      warn(inputs, verdict.warnings);
+      return !isDeepStrictEqual(stored(verdict.value) ?? null, result ?? null);
+    }
     report(`[drift] ${inputs.label}: ${verdict.message}`);
     return true;
   }

@@ -2,14 +2,18 @@ import type { Client } from "../kube/client.ts";
 
 /** What a rule makes of the objects it was shown. */
 export type Verdict<T = undefined> =
-  | { state: "ready"; value: T }
+  /** With `settle`, a wait goes on until it has been ready for the settling time. */
+  | { state: "ready"; value: T; warnings?: string[]; settle?: boolean }
   | { state: "waiting"; message: string }
-  | { state: "failed"; message: string; graceMs: number }
+  /** With `unlessWaiting` it does not count while something beside it is still coming up, which may be the cause. */
+  | { state: "failed"; message: string; graceMs: number; unlessWaiting?: boolean }
   | { state: "acting"; message: string; act: (client: Client) => Promise<unknown> };
 
-export function ready(): Verdict;
-export function ready<T>(value: T): Verdict<T>;
-export function ready<T>(value?: T): Verdict<T | undefined> {
+type Ready<T = undefined> = Extract<Verdict<T>, { state: "ready" }>;
+
+export function ready(): Ready;
+export function ready<T>(value: T): Ready<T>;
+export function ready<T>(value?: T): Ready<T | undefined> {
   return { state: "ready", value };
 }
 
@@ -31,18 +35,37 @@ export function acting(message: string, act: (client: Client) => Promise<unknown
   return { state: "acting", message, act };
 }
 
-/** Ready when all are. Otherwise a failure comes first, then an action, then all that is waited for. */
+const MOST_NAMED = 5;
+
+/** Ready when all are. Otherwise a failure comes first, then an action, then what is waited for. */
 export function allOf(verdicts: Verdict<unknown>[]): Verdict {
   const behind = verdicts.filter((verdict) => verdict.state !== "ready");
-  const urgent = behind.find(({ state }) => state === "failed") ?? behind.find(({ state }) => state === "acting");
-  return urgent ?? (behind.length > 0 ? waiting(behind.map(({ message }) => message).join("; ")) : ready());
+  if (behind.length === 0) {
+    const done = verdicts.filter((verdict) => verdict.state === "ready");
+    const warnings = [...new Set(done.flatMap((verdict) => verdict.warnings ?? []))];
+    return {
+      ...ready(),
+      ...(warnings.length > 0 && { warnings }),
+      ...(done.some(({ settle }) => settle) && { settle: true }),
+    };
+  }
+  const isComingUp = behind.some(({ state }) => state !== "failed");
+  const [failure] = behind
+    .filter((verdict) => verdict.state === "failed")
+    .filter(({ unlessWaiting }) => !(unlessWaiting && isComingUp))
+    .sort((a, b) => a.graceMs - b.graceMs);
+  const named = behind.slice(0, MOST_NAMED).map(({ message }) => message);
+  const more = behind.length > MOST_NAMED ? [`and ${behind.length - MOST_NAMED} more`] : [];
+  return failure ?? behind.find(({ state }) => state === "acting") ?? waiting([...named, ...more].join("; "));
 }
 
 /** Judges one step after the other, and gives the verdict of the first that is not ready. */
 export async function firstUnready(...steps: (() => Promise<Verdict>)[]): Promise<Verdict> {
+  const done: Verdict[] = [];
   for (const step of steps) {
     const verdict = await step();
     if (verdict.state !== "ready") return verdict;
+    done.push(verdict);
   }
-  return ready();
+  return allOf(done);
 }

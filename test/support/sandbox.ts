@@ -9,6 +9,9 @@ import { environmentOf } from "../../sandbox/environment.ts";
 import { start, stop } from "../../sandbox/lifecycle.ts";
 import { CONTEXT, filesOf, type SandboxOptions } from "../../sandbox/options.ts";
 
+// Fake pods never crash, so only the tests of settling itself wait for it.
+process.env.KEELSON_SETTLE_SECONDS ??= "0";
+
 export const ROOT = resolve(import.meta.dirname, "../..");
 export const SHARED = resolve(ROOT, "../shared");
 

@@ -24,7 +24,9 @@ export function installCalico(scope: Scope, spec: CalicoSpec): PluginParts {
 
   const packed = scope.inspect((preflight) => inspectCalico(preflight, install));
   const crds = task("CalicoCrds", { packed }, { hideDiffs: ["packed"] });
-  const { version, revision, release, ready } = installChart(scope, { ...install.args, dependsOn: [crds] });
+  // CalicoWait judges these, by what the operator says of each component.
+  const waitExcept = ["Installation/*", "APIServer/*", "Goldmane/*", "Whisker/*"];
+  const { version, revision, release, ready } = installChart(scope, { ...install.args, waitExcept, dependsOn: [crds] });
   const teardown = task("CalicoTeardown", {}, { dependsOn: [release] });
   const awaited = { stated: statedSpec(install.args.values), version: expectedVersion(install), revision };
   const running = task("CalicoWait", awaited, { dependsOn: [teardown, ready] });

@@ -1,11 +1,17 @@
+import { SecretText } from "../../base/secrets.ts";
+import { masked, valueAt } from "../../base/values.ts";
 import { type Workload, workloadKind } from "../../kube/kinds.ts";
+import { resolveRefs } from "../../kube/lookup.ts";
 import { type ObjectRef, type Reader, refText } from "../../kube/types.ts";
-import { explainUnready } from "../../wait/explain.ts";
-import { judgeRollout } from "../../wait/rollout.ts";
+import type { View } from "../../kube/view.ts";
+import { explainObjects } from "../../wait/explain.ts";
+import { isExcepted, judgeObjects } from "../../wait/health.ts";
+import { reportsHealth } from "../../wait/status.ts";
 import { defineTask } from "../../wait/task.ts";
-import { allOf, type Verdict, waiting } from "../../wait/verdict.ts";
+import { type Verdict, waiting } from "../../wait/verdict.ts";
 import { refOf } from "../ownership.ts";
-import { type ChartObject, type ReleaseRef, readRelease } from "../records.ts";
+import { type ChartObject, type LiveRelease, type ReleaseRef, readRelease } from "../records.ts";
+import { secretPaths } from "../rules/secrets.ts";
 
 export function workloadsIn(objects: ChartObject[], namespace: string): ObjectRef[] {
   return objects.filter((object) => workloadKind(object)).map((object) => refOf(object, namespace));
@@ -21,14 +27,16 @@ export function readWorkloads(read: Reader, refs: ObjectRef[]): Promise<(Workloa
   );
 }
 
-/** Strict: every workload exists and has rolled out. */
-export async function judgeWorkloads(read: Reader, refs: ObjectRef[]): Promise<Verdict> {
-  const workloads = await readWorkloads(read, refs);
-  const verdicts = refs.map((ref, index) => {
-    const workload = workloads[index];
-    return workload ? judgeRollout(workload) : waiting(`${ref.kind} ${refText(ref)} does not exist`);
-  });
-  return allOf(verdicts);
+function judgedIn(read: View, { objects, namespace }: LiveRelease): Promise<ObjectRef[]> {
+  return resolveRefs(
+    read.client,
+    objects.filter(reportsHealth).map((object) => refOf(object, namespace)),
+  );
+}
+
+/** Whether all that a revision rendered is healthy. `except` is the add-on's `waitExcept`. */
+export async function judgeRelease(read: View, live: LiveRelease, except?: readonly string[]): Promise<Verdict> {
+  return judgeObjects(read, await judgedIn(read, live), except);
 }
 
 interface RolloutInputs {
@@ -39,10 +47,10 @@ interface RolloutInputs {
   handedOver?: { workloads: ObjectRef[] };
 }
 
-async function watchedBy({ release, handedOver }: RolloutInputs, read: Reader): Promise<ObjectRef[] | undefined> {
+async function watchedBy({ release, handedOver }: RolloutInputs, read: View): Promise<ObjectRef[] | undefined> {
   const live = await readRelease(read, release);
-  const refs = live ? workloadsIn(live.objects, release.namespace) : handedOver?.workloads;
-  if (!refs || !handedOver) return refs;
+  if (!handedOver) return live && judgedIn(read, live);
+  const refs = live ? workloadsIn(live.objects, release.namespace) : handedOver.workloads;
   const workloads = await readWorkloads(read, refs);
   return workloads.some(Boolean) ? refs.filter((_, index) => workloads[index]) : refs;
 }
@@ -50,11 +58,18 @@ async function watchedBy({ release, handedOver }: RolloutInputs, read: Reader): 
 export const Rollout = defineTask<RolloutInputs>({
   async judge(inputs, read) {
     const refs = await watchedBy(inputs, read);
-    return refs ? judgeWorkloads(read, refs) : waiting(`Helm release ${refText(inputs.release)} is not installed`);
+    if (!refs) return waiting(`Helm release ${refText(inputs.release)} is not installed`);
+    return judgeObjects(read, refs, inputs.waitExcept);
   },
   async explain(inputs, read) {
-    const refs = (await watchedBy(inputs, read)) ?? [];
-    const workloads = (await readWorkloads(read, refs)).filter((workload) => workload !== undefined);
-    return explainUnready(read, workloads);
+    const [refs = [], live] = await Promise.all([watchedBy(inputs, read), readRelease(read, inputs.release)]);
+    const lines = await explainObjects(
+      read,
+      refs.filter((ref) => !isExcepted(ref, inputs.waitExcept)),
+    );
+    const secrets = (live ? secretPaths(live, {}) : []).map(
+      (path) => new SecretText(String(valueAt(live?.values, path))),
+    );
+    return lines.map((line) => masked(line, secrets));
   },
 });

@@ -1,8 +1,6 @@
-import { valueAt } from "../../base/values.ts";
-import { type Workload, workloadKind } from "../../kube/kinds.ts";
-import { type Condition, isBuiltIn, type KubeObject, refText } from "../../kube/types.ts";
-import { judgeRollout } from "../../wait/rollout.ts";
-import { failed, ready, type Verdict, waiting } from "../../wait/verdict.ts";
+import { isBuiltIn, type KubeObject, refText } from "../../kube/types.ts";
+import { isStale, judgeCondition, judgeJob, reportsHealth } from "../../wait/status.ts";
+import { ready, type Verdict, waiting } from "../../wait/verdict.ts";
 import type { Manifest, ReadyCheck } from "../schema.ts";
 import { parseJsonPath } from "./json-path.ts";
 
@@ -28,40 +26,9 @@ export function checkOf({ apiVersion, kind, metadata: { name, namespace } }: Man
   return { apiVersion, kind, name, namespace };
 }
 
-/** Workloads must roll out, Jobs complete and CRDs be established, whatever other checks are stated. */
+/** Every object that has a health to report must be healthy, whatever other checks are stated. */
 export function impliedChecks(objects: Manifest[]): ReadyCheck[] {
-  return objects.flatMap(({ apiVersion, kind, metadata: { name, namespace }, spec }): ReadyCheck[] => {
-    if (kind === "CustomResourceDefinition") return [{ apiVersion, kind, name, condition: "Established" }];
-    if (apiVersion === "batch/v1" && kind === "Job" && valueAt(spec, ["suspend"]) !== true) {
-      return [{ apiVersion, kind, name, namespace, condition: "Complete" }];
-    }
-    return workloadKind({ apiVersion, kind }) ? [{ apiVersion, kind, name, namespace }] : [];
-  });
-}
-
-function conditionsOf(object: KubeObject): Condition[] {
-  const conditions = valueAt(object, ["status", "conditions"]);
-  return Array.isArray(conditions) ? conditions : [];
-}
-
-/** A status written for an earlier spec says nothing of this one. Not every controller tells which it saw. */
-function isStale(object: KubeObject, condition?: Condition): boolean {
-  const seen = Number(condition?.observedGeneration ?? valueAt(object, ["status", "observedGeneration"]));
-  return seen < (object.metadata.generation ?? 0);
-}
-
-function judgeCondition(title: string, type: string, object: KubeObject): Verdict {
-  const conditions = conditionsOf(object);
-  const condition = conditions.find((each) => each.type === type);
-  if (!condition) {
-    const others = conditions.length > 0 ? ` (it has ${conditions.map((each) => each.type).join(", ")})` : "";
-    return waiting(`${title} has no condition ${type}${others}`);
-  }
-  if (isStale(object, condition))
-    return waiting(`${title}: condition ${type} is from before generation ${object.metadata.generation}`);
-  if (String(condition.status).toLowerCase() === "true") return ready();
-  const reason = [condition.reason, condition.message].filter(Boolean).join(": ");
-  return waiting(`${title}: ${type} is ${condition.status}${reason && ` (${reason})`}`);
+  return objects.filter(reportsHealth).map(checkOf);
 }
 
 function judgeField(title: string, { jsonPath = "", equals, kind }: ReadyCheck, object: KubeObject): Verdict {
@@ -79,15 +46,14 @@ function judgeField(title: string, { jsonPath = "", equals, kind }: ReadyCheck, 
   return waiting(`${title}: ${jsonPath} is ${seen}, not ${JSON.stringify(equals)}`);
 }
 
+/** What the check itself states. One that states nothing asks for health, which takes further reads. */
 export function judgeCheck(check: ReadyCheck, object: KubeObject | undefined): Verdict {
   const title = `${check.kind} ${refText(check)}`;
   if (!object) return waiting(`${title} does not exist`);
   if (object.metadata.deletionTimestamp) return waiting(`${title} is being deleted`);
-  const gaveUp =
-    check.kind === "Job" && conditionsOf(object).find(({ type, status }) => type === "Failed" && status === "True");
-  if (gaveUp && check.condition === "Complete")
-    return failed(`${title} failed: ${gaveUp.message}. Fix the cause and delete the Job.`);
+  if (check.kind === "Job" && check.condition === "Complete" && judgeJob(title, object).state === "failed")
+    return judgeJob(title, object);
   if (check.condition !== undefined) return judgeCondition(title, check.condition, object);
   if (check.jsonPath !== undefined) return judgeField(title, check, object);
-  return workloadKind(object) ? judgeRollout(object as Workload) : ready();
+  return ready();
 }

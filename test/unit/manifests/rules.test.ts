@@ -62,7 +62,7 @@ test("a wait never prints what a Secret holds", () => {
   assert.match(message, /does not hold the expected value$/);
 });
 
-test("workloads, Jobs and CRDs are waited for unasked", () => {
+test("workloads, Jobs, CRDs and custom resources are waited for unasked", () => {
   const objects = [
     { apiVersion: "apps/v1", kind: "Deployment", metadata: { name: "a", namespace: "n" } },
     { apiVersion: "batch/v1", kind: "Job", metadata: { name: "b", namespace: "n" } },
@@ -72,12 +72,8 @@ test("workloads, Jobs and CRDs are waited for unasked", () => {
     { apiVersion: "gateway.networking.k8s.io/v1", kind: "Gateway", metadata: { name: "f" } },
   ];
   assert.deepEqual(
-    impliedChecks(objects).map(({ name, condition }) => [name, condition]),
-    [
-      ["a", undefined],
-      ["b", "Complete"],
-      ["c", "Established"],
-    ],
+    impliedChecks(objects).map(({ name }) => name),
+    ["a", "b", "c", "f"],
   );
   const fleeting = { ...objects[1], spec: { ttlSecondsAfterFinished: 0 } };
   assert.match(manifestsSchema.safeParse({ objects: [fleeting] }).error.message, /would start it again/);
