@@ -7,7 +7,7 @@ import { type Command, EXIT, print, printJson, table, UsageError } from "./comma
 
 /** Every command. Each is loaded only when it runs: `check` must not wait for the Kubernetes client. */
 export const COMMANDS: Record<string, { summary: string; load: () => Promise<{ command: Command }> }> = {
-  check: { summary: "Validate stack files, offline", load: () => import("./check/command.ts") },
+  check: { summary: "Validate stack files, without a cluster", load: () => import("./check/command.ts") },
   graph: { summary: "Show the order of the add-ons", load: () => import("./graph.ts") },
   "import ansible": {
     summary: "Print a stack file for the playbooks' variables",
@@ -17,6 +17,7 @@ export const COMMANDS: Record<string, { summary: string; load: () => Promise<{ c
     summary: "Print a stack file for what runs on a cluster",
     load: () => import("./import/cluster/command.ts"),
   },
+  init: { summary: "Make this directory a project of stack files", load: () => import("./init/command.ts") },
   outdated: { summary: "Show newer versions of charts and operators", load: () => import("./outdated.ts") },
   report: { summary: "Say what a preview deletes, restarts and upgrades", load: () => import("./report/command.ts") },
   status: {

@@ -1,5 +1,5 @@
 // Kubernetes objects from a file, a directory, a glob, a URL or Kustomize.
-import { existsSync, globSync, statSync } from "node:fs";
+import { existsSync, globSync, realpathSync, statSync } from "node:fs";
 import { extname, join, resolve } from "node:path";
 import { z } from "zod";
 import { isMap, revealed, type Values, valueAt } from "../base/values.ts";
@@ -121,7 +121,12 @@ function readMany(source: string, directory: string, isNew: (file: string) => bo
 export function readManifests(source: ManifestSource, directory: string, seen = new Set<string>()): Sourced<Values>[] {
   if (typeof source !== "string") return readDownloaded(source);
   if (isUrl(source)) return readDownloaded({ url: source });
-  const isNew = (file: string): boolean => seen.size < seen.add(resolve(directory, file)).size;
+  function isNew(file: string): boolean {
+    const stated = resolve(directory, file);
+    // A link to a directory leads to its files a second time.
+    const real = existsSync(stated) ? realpathSync(stated) : stated;
+    return seen.size < seen.add(real).size;
+  }
   const path = resolve(directory, source);
   if (isDirectory(path) || (!existsSync(path) && /[*?[{]|\(.*\)/.test(source)))
     return readMany(source, directory, isNew);

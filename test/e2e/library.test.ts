@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, symlinkSync } from "node:fs";
-import { delimiter, dirname, join } from "node:path";
+import { mkdtempSync, readFileSync, renameSync } from "node:fs";
+import { join } from "node:path";
 import { after, before, test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { getVersion } from "@pulumi/kubernetes/utilities.js";
 import { installPlugins } from "../../sandbox/pulumi/plugins.ts";
 import { chartFiles } from "../support/chart.ts";
+import { inDirectory, npm, PROVIDER_SDK, packed, snapshot } from "../support/package.ts";
 import { writeFiles } from "../support/project.ts";
 import { run } from "../support/run.ts";
 import { ROOT, startSandbox } from "../support/sandbox.ts";
@@ -39,54 +39,21 @@ let east;
 let west;
 let source;
 
-// A git install needs scripts to build. Without a `pulumi` to find, those of Pulumi's packages download no plugins.
-const withoutPulumi = process.env.PATH.split(delimiter).filter((dir) => !existsSync(join(dir, "pulumi")));
-const PATH = [dirname(process.execPath), ...withoutPulumi].join(delimiter);
-
-async function inDirectory(cwd, program, ...args) {
-  const env = { ...process.env, PATH, npm_config_audit: "false", npm_config_fund: "false" };
-  return succeeds(await run(program, args, { cwd, env }));
-}
-
 before(async () => {
   [east, west] = await Promise.all([1, 2].map(() => startSandbox({ nodes: 1, network: true })));
-  // The working tree as a repository of its own, so that uncommitted edits are tested too.
-  source = mkdtempSync(join(east.dir, "source-"));
-  const { stdout } = await inDirectory(ROOT, "git", "ls-files", "--cached", "--others", "--exclude-standard");
-  for (const file of stdout.split("\n").filter((file) => file && existsSync(join(ROOT, file)))) {
-    mkdirSync(dirname(join(source, file)), { recursive: true });
-    cpSync(join(ROOT, file), join(source, file));
-  }
-  await inDirectory(source, "git", "init", "--quiet");
-  await inDirectory(source, "git", "add", "--all");
-  await inDirectory(
-    source,
-    "git",
-    "-c",
-    "user.name=test",
-    "-c",
-    "user.email=test@example.com",
-    "commit",
-    "--quiet",
-    "-m",
-    "Snapshot",
-  );
+  source = await snapshot(east.dir);
 });
 after(() => Promise.all([east.stop(), west.stop()]));
 
 async function consumerOf(dependency) {
   const dir = mkdtempSync(join(east.dir, "consumer-"));
-  const { peerDependencies } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
   writeFiles(dir, {
-    "package.json": JSON.stringify({
-      type: "module",
-      dependencies: { ...peerDependencies, "@pulumi/kubernetes": getVersion() },
-    }),
+    "package.json": JSON.stringify({ type: "module" }),
     "Pulumi.yaml": { name: "consumer", main: "index.ts", runtime: { name: "nodejs", options: { typescript: false } } },
     "index.ts": PROGRAM,
     ...chartFiles("charts/web"),
   });
-  await inDirectory(dir, "npm", "install", "--prefer-offline", dependency);
+  await npm(dir, "install", PROVIDER_SDK, dependency);
   assert.match(
     (await inDirectory(dir, "node_modules/.bin/keelson", "check", join(ROOT, "Pulumi.prod.yaml"))).output,
     /ok/,
@@ -103,6 +70,11 @@ function pulumiIn(cwd, ...args) {
 
 test("the package, from npm pack and from git, runs two clusters and shares one state", async () => {
   const fromGit = await consumerOf(`git+${pathToFileURL(source)}`);
+  const project = mkdtempSync(join(east.dir, "project-"));
+  await inDirectory(project, join(fromGit, "node_modules/.bin/keelson"), "init");
+  const { dependencies } = JSON.parse(readFileSync(join(project, "package.json"), "utf8"));
+  assert.equal(dependencies["pulumi-keelson"], `git+${pathToFileURL(source)}`);
+
   await pulumiIn(fromGit, "stack", "init", "both");
   await pulumiIn(fromGit, "up", "--yes");
   for (const [cluster, sandbox] of Object.entries({ east, west })) {
@@ -110,9 +82,7 @@ test("the package, from npm pack and from git, runs two clusters and shares one 
     assert.match((await sandbox.get("ConfigMap", "web", "web")).data.settings, /sextant.v1.1.0/);
   }
 
-  symlinkSync(join(ROOT, "node_modules"), join(source, "node_modules"));
-  const archive = (await inDirectory(source, "npm", "pack", "--silent")).stdout.trim().split("\n").at(-1);
-  const fromPack = await consumerOf(join(source, archive));
+  const fromPack = await consumerOf(await packed(source));
   const strict = ["--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext", "--types", "node", "index.ts"];
   await inDirectory(fromPack, join(ROOT, "node_modules/.bin/tsc"), ...strict);
 
