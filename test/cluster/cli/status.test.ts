@@ -4,6 +4,8 @@ import { parse } from "yaml";
 import { survey } from "../../../cli/running.ts";
 import { connect } from "../../../components/kube/client.ts";
 import { buildByHand } from "../../support/by-hand.ts";
+import { localChart } from "../../../components/helm/chart.ts";
+import { CREDENTIALS, startMirror, trusting } from "../../support/chart-mirror.ts";
 import { directoryWith, keelson } from "../../support/cli.ts";
 import { eventually, startSandbox } from "../../support/sandbox.ts";
 
@@ -39,7 +41,28 @@ describe("on a cluster that was built by hand", { concurrency: true }, () => {
       ["ADD-ON", "cni", "ovn", "sextant", "lighthouse", "site"],
     );
     assert.deepEqual(rows[3].slice(1, 5), ["operators", "navigation", "ready", "1.1.0"]);
+    assert.deepEqual([rows[1][5], rows[4][5], rows[5][5]], ["not checked", "none", "not checked"]);
     assert.match(rows[3][5], /^sextant\.v1\.[23]\.0$/);
+  });
+
+  test("outdated reads the catalog for operators, and a registry's tags with Helm's login", async (t) => {
+    const host = await startMirror(t, sandbox, "sandbox/charts/flannel");
+    const { version } = localChart("sandbox/charts/flannel");
+    const config = {
+      "kubernetes:kubeconfig": sandbox.kubeconfig,
+      "keelson:operators": {
+        sextant: { namespace: "navigation", version: "1.1.0" },
+        nowhere: { namespace: "navigation" },
+      },
+      "keelson:releases": { net: { namespace: "a", chart: { name: `oci://${host}/flannel`, version: "0.1.0" } } },
+    };
+    const auths = { [host]: { auth: btoa(`${CREDENTIALS.username}:${CREDENTIALS.password}`) } };
+    const cwd = directoryWith({ "Pulumi.prod.yaml": { config }, "login.json": JSON.stringify({ auths }) });
+    const env = { ...sandbox.env, ...trusting(sandbox), HELM_REGISTRY_CONFIG: "login.json" };
+    const { code, stdout } = await keelson(["outdated", "--json"], { cwd, env });
+    const { sextant, nowhere, net } = Object.fromEntries(JSON.parse(stdout).addons.map((row) => [row.name, row]));
+    assert.deepEqual([sextant.current, sextant.safe, net.newest, code], ["1.1.0", "1.3.0", version, 1], stdout);
+    assert.match(nowhere.error, /has no catalog \S+ that offers nowhere/);
   });
 
   test("status of a stack shows what is absent, what is not ready and what is not its own", async () => {

@@ -1,11 +1,15 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { test } from "node:test";
+import { gzipSync } from "node:zlib";
 import * as fc from "fast-check";
 import { stepRuleOf } from "../../../components/cni/outdated.ts";
 import { PLUGINS, pluginNamed } from "../../../components/cni/plugin.ts";
 import { versionFindings } from "../../../components/cni/rules/changes.ts";
 import { bySemver, stepsFrom } from "../../../components/helm/outdated.ts";
 import { stepsIn } from "../../../components/olm/outdated.ts";
+import { directoryWith, keelson } from "../../support/cli.ts";
 
 const published = (text) => text.split(" ").map((version) => ({ version }));
 
@@ -59,4 +63,63 @@ test("an operator's safe step is its channel's head, and another channel is only
   assert.equal(step({ version: "1.3.0" }).safe, undefined);
   assert.match(step({ version: "1.1.0" }, false).note, /OLM upgrades it by itself/);
   assert.match(step({ version: "1.0.0" }).note, /channel stable does not list the current version/);
+});
+
+async function serve(t, handler) {
+  const server = createServer(handler);
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  t.after(() => server.close().closeAllConnections());
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
+test("keelson outdated asks each repository once, and says which it could not ask", async (t) => {
+  const entries = {
+    web: published("1.0.0 1.4.0 2.0.0"),
+    cilium: published("1.19.4 1.20.2 1.21.0"),
+    ovn: published("1.1.0 1.1.3 1.2.0"),
+  };
+  const index = JSON.stringify({ apiVersion: "v1", entries });
+  const [asked, passedOn] = [[], []];
+  const storage = await serve(t, ({ headers }, response) => {
+    passedOn.push(headers.authorization);
+    response.end(index);
+  });
+  const origin = await serve(t, ({ url, headers }, response) => {
+    asked.push(url);
+    if (url === "/open/index.yaml") response.writeHead(200, { "content-encoding": "gzip" }).end(gzipSync(index));
+    else if (url === "/page/index.yaml") response.end("<html>Sign in: here</html>");
+    else if (headers.authorization === `Basic ${btoa("me:pw")}`) response.writeHead(302, { location: storage }).end();
+    else response.writeHead(401).end();
+  });
+  const release = (path, name = "web") => ({ namespace: "a", chart: { repo: origin + path, name, version: "1.0.0" } });
+  const config = {
+    "keelson:cni": { plugin: "cilium", chart: { repo: `${origin}/open`, version: "1.19.4" } },
+    "keelson:ovn": { chart: { repo: `${origin}/open/` } },
+    "keelson:releases": {
+      added: release("/private"),
+      locked: release("/other"),
+      page: release("/page"),
+      typo: release("/open", "wbe"),
+      local: { namespace: "a", chart: { path: "chart" } },
+    },
+  };
+  const cwd = directoryWith({
+    "Pulumi.prod.yaml": { config },
+    "chart/Chart.yaml": { name: "own", version: "0.1.0" },
+    "repositories.yaml": { repositories: [{ name: "p", url: `${origin}/private/`, username: "me", password: "pw" }] },
+  });
+  const { code, stdout, output } = await keelson(["outdated"], { cwd, env: { HELM_CONFIG_HOME: cwd } });
+  assert.equal(code, 1, output);
+  for (const row of [
+    /^cni +cilium +1\.19\.4 +1\.20\.2 +1\.21\.0 +cilium upgrades one minor version at a time/m,
+    /^ovn +ovn +1\.1\.0 +1\.1\.3 +1\.2\.0 /m,
+    /^added +web +1\.0\.0 +1\.4\.0 +2\.0\.0 /m,
+    /^local +own +0\.1\.0 +not checked +not checked +a local chart/m,
+    /^locked .* not checked .*answers 401\. Log in with `helm repo add`/m,
+    /^page .* is no Helm repository/m,
+    /^typo .* has no chart wbe/m,
+  ])
+    assert.match(stdout, row);
+  assert.equal(asked.filter((url) => url.startsWith("/open")).length, 1);
+  assert.deepEqual(passedOn, [undefined], "the login stays with the repository's own server");
 });
