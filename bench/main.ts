@@ -9,8 +9,17 @@ import { latency } from "./rows/latency.ts";
 import { preview } from "./rows/preview.ts";
 import { nodes, operators } from "./rows/scaling.ts";
 import { slow } from "./rows/slow.ts";
+import { verify } from "./rows/verify.ts";
 
-const ROWS: Record<string, (plan: Plan) => Promise<void>> = { install, slow, preview, latency, operators, nodes };
+const ROWS: Record<string, (plan: Plan) => Promise<void>> = {
+  install,
+  slow,
+  preview,
+  latency,
+  operators,
+  nodes,
+  verify,
+};
 const CONTENDERS = [DEFAULTS.name, TUNED.name, "floor", ...Object.keys(PLAYBOOKS)];
 
 const USAGE = `Usage: npm run bench -- [ROW...] [options]

@@ -9,7 +9,7 @@ export type OlmChoice = (typeof OLM_CHOICES)[number];
 export interface SandboxOptions {
   /** How many nodes there are. Default 3. */
   nodes?: number;
-  /** Real kubelets, containers and packets in place of kwok. IPv4 only, and without OLM unless `olm` says so. */
+  /** Real kubelets, containers and packets in place of kwok. IPv4 or dual stack, and by default without OLM. */
   real?: boolean;
   /** With real nodes, 2 puts the last one behind a router. Default 1. */
   subnets?: number;

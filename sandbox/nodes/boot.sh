@@ -1,7 +1,7 @@
 # The first process of a real node, in BusyBox's shell. It ends, and the node with it, when its standard input closes
 # or one of its daemons stops.
 set -eu
-name=$1 address=$2 home=$3 system=$4 kubelet=$5 proxy=$6
+name=$1 addresses=$2 home=$3 system=$4 kubelet=$5 proxy=$6
 box() { "$system/usr/bin/busybox" "$@"; }
 
 # The link is up once a line comes.
@@ -48,8 +48,6 @@ ln -s /usr/sbin/xtables-nft-multi /opt/bin/iptables
 ln -s /usr/sbin/xtables-nft-multi /opt/bin/ip6tables
 ln -s /usr/lib/cni/* /opt/cni/bin
 cp -R /node/etc/. /etc
-echo 1 >/proc/sys/net/ipv4/ip_forward
-echo 1 >/proc/sys/net/bridge/bridge-nf-call-iptables
 
 daemon() {
   (
@@ -65,7 +63,7 @@ daemon() {
 trap 'exit 1' TERM
 daemon containerd
 until [ -S /run/containerd/containerd.sock ]; do sleep 0.1; done
-daemon kubelet --config=/etc/kubelet.json --kubeconfig=/etc/kubeconfig --node-ip="$address"
+daemon kubelet --config=/etc/kubelet.json --kubeconfig=/etc/kubeconfig --node-ip="$addresses"
 daemon kube-proxy --config=/etc/kube-proxy.json
 
 # While it waits, the shell also reaps the processes that containerd's shims leave to it.

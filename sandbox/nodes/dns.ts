@@ -31,6 +31,7 @@ export async function installDns(api: Api, settings: Settings): Promise<void> {
     spec: {
       selector: labels,
       clusterIP: dnsAddress(settings),
+      ipFamilyPolicy: "PreferDualStack",
       ports: ["UDP", "TCP"].map((protocol) => ({ name: protocol.toLowerCase(), protocol, port: 53 })),
     },
   });

@@ -8,13 +8,20 @@ if [ ! -f /run/flannel/subnet.env ]; then
   exit 1
 fi
 . /run/flannel/subnet.env
-eval "$(ipcalc -n -p "$FLANNEL_SUBNET")"
 [ "$FLANNEL_IPMASQ" = true ] && masquerade=false || masquerade=true
+
+# flanneld writes the first address of the node's range, and host-local wants the range's own.
+eval "$(ipcalc -n -p "$FLANNEL_SUBNET")"
+ranges='[{ "subnet": "'$NETWORK/$PREFIX'" }]' routes='{ "dst": "'$FLANNEL_NETWORK'" }'
+if [ -n "$FLANNEL_IPV6_SUBNET" ]; then
+  ranges=$ranges', [{ "subnet": "'$(echo "$FLANNEL_IPV6_SUBNET" | sed 's,::1/,::/,')'" }]'
+  routes=$routes', { "dst": "'$FLANNEL_IPV6_NETWORK'" }'
+fi
 
 exec "$CNI_PATH/bridge" <<END
 {
   "cniVersion": "$version", "name": "cbr0", "type": "bridge",
   "isDefaultGateway": true, "hairpinMode": true, "ipMasq": $masquerade, "mtu": $FLANNEL_MTU,
-  "ipam": { "type": "host-local", "subnet": "$NETWORK/$PREFIX", "routes": [{ "dst": "$FLANNEL_NETWORK" }] }
+  "ipam": { "type": "host-local", "ranges": [$ranges], "routes": [$routes] }
 }
 END

@@ -9,7 +9,7 @@ import { filesOf, type Settings } from "../options.ts";
 import { programOf } from "../tools/provide.mjs";
 import { until } from "../until.ts";
 import { addStandardImages, busybox } from "./images.ts";
-import { type NodePlace, nodeDir, placesOf } from "./layout.ts";
+import { type NodePlace, nodeDir, placesOf, routerPidFile } from "./layout.ts";
 import { createNamespaces, inNetworkOf, NODE_PATH, systemRoot } from "./namespaces.ts";
 import { checkKernel, createRouter, plugIn, routeServices, unplug } from "./network.ts";
 import { etcOf } from "./settings.ts";
@@ -35,8 +35,9 @@ export class Machines {
     const holder = await createNamespaces();
     this.#running.set("namespaces", holder);
     this.#router = holder.pid ?? 0;
+    writeFileSync(routerPidFile(this.#dir), `${this.#router}`);
     await checkKernel(this.#router);
-    await createRouter(this.#router, this.#settings.subnets);
+    await createRouter(this.#router, this.#settings);
 
     const outside = createServer().listen(port, "127.0.0.1");
     await once(outside, "listening");
@@ -72,7 +73,15 @@ export class Machines {
       writeFileSync(join(home, "etc", path), text);
     }
     const programs = ["kubelet", "kube-proxy"].map((program) => programOf("kubelet", program));
-    const boot = [busybox(), "sh", join(import.meta.dirname, "boot.sh"), name, place.address, home, systemRoot()];
+    const boot = [
+      busybox(),
+      "sh",
+      join(import.meta.dirname, "boot.sh"),
+      name,
+      place.addresses.join(","),
+      home,
+      systemRoot(),
+    ];
     const node = this.#spawn(name, [
       "unshare",
       ...NODE_NAMESPACES,

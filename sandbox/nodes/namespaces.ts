@@ -7,7 +7,7 @@ import { promisify } from "node:util";
 import { whichAll } from "../shell.mjs";
 import { directoryOf } from "../tools/provide.mjs";
 import { until } from "../until.ts";
-import { nodeDir } from "./layout.ts";
+import { nodeDir, routerPidFile } from "./layout.ts";
 
 const IDS = 65_536;
 /** Far above the IDs of accounts, and of the ranges that are given to container runtimes. */
@@ -76,9 +76,14 @@ export async function createNamespaces(): Promise<ChildProcess> {
 /** The start of a command that runs as root in the network namespace of `pid`, on the machine's files. */
 export const inNetworkOf = (pid = 0): string[] => ["nsenter", `--target=${pid}`, "--user", "--net"];
 
+/** The same with the nodes' files, for `ip` and `nft`. */
+export const withNodePrograms = (pid: number): string[] => [...inNetworkOf(pid), "unshare", `--root=${systemRoot()}`];
+
 /** The start of a command that runs on a node as its root, as one would over SSH. */
 export function onNode(dir: string, name: string): string[] {
   const pid = Number(readFileSync(join(nodeDir(dir, name), "pid"), "utf8"));
   const namespaces = ["--mount", "--uts", "--ipc", `--pid=/proc/${pid}/ns/pid_for_children`];
   return [...inNetworkOf(pid), ...namespaces, "/bin/busybox", "env", "-i", `PATH=${NODE_PATH}`];
 }
+
+export const onRouter = (dir: string): string[] => withNodePrograms(Number(readFileSync(routerPidFile(dir), "utf8")));

@@ -51,12 +51,12 @@ const kubeProxy = ({ podCidrs }: Settings) => ({
 });
 
 /** The files by their paths. `kubeconfig` is the text of one for use outside the nodes. */
-export function etcOf({ name, address }: NodePlace, settings: Settings, kubeconfig: string): Record<string, string> {
+export function etcOf({ name, addresses }: NodePlace, settings: Settings, kubeconfig: string): Record<string, string> {
   const mirror = `server = "http://${ROUTER}:${REGISTRY_PORT}"\n[host]\n`;
   return {
     passwd: "root:x:0:0::/:/opt/bin/sh\n",
     group: "root:x:0:\n",
-    hosts: `127.0.0.1 localhost\n${address} ${name}\n`,
+    hosts: `127.0.0.1 localhost\n${addresses[0]} ${name}\n`,
     "resolv.conf": "nameserver 127.0.0.1\n",
     "machine-id": `${randomBytes(16).toString("hex")}\n`,
     "os-release": 'PRETTY_NAME="Keelson sandbox"\n',

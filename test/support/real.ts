@@ -1,7 +1,9 @@
+import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 import { faultsOf } from "../../sandbox/nodes/faults.ts";
 import { addImage, type Image } from "../../sandbox/nodes/images.ts";
-import { onNode, output } from "../../sandbox/nodes/namespaces.ts";
+import { routerPidFile } from "../../sandbox/nodes/layout.ts";
+import { onNode, onRouter, output } from "../../sandbox/nodes/namespaces.ts";
 import { type SandboxOptions, withDefaults } from "../../sandbox/options.ts";
 import { directoryOf } from "../../sandbox/tools/provide.mjs";
 import { eventually, ROOT, startSandbox } from "./sandbox.ts";
@@ -25,6 +27,20 @@ export const flannel = ({ values = {}, ...keys } = {}) => ({
   },
 });
 
+function userNamespaceOf(pid: string) {
+  try {
+    return readlinkSync(`/proc/${pid}/ns/user`);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Gives a function that lists the processes in a sandbox's namespaces, and still does once the sandbox is gone. */
+export function processesInside(dir: string) {
+  const namespace = userNamespaceOf(readFileSync(routerPidFile(dir), "utf8"));
+  return () => readdirSync("/proc").filter((pid) => /^\d+$/.test(pid) && userNamespaceOf(pid) === namespace);
+}
+
 export type RealSandbox = Awaited<ReturnType<typeof startRealSandbox>>;
 
 export async function startRealSandbox(options: SandboxOptions = {}) {
@@ -35,6 +51,7 @@ export async function startRealSandbox(options: SandboxOptions = {}) {
     addImage: (name: string, image: Image) => addImage(sandbox.dir, name, image),
     /** Runs a command as a node's root, and gives its standard output. */
     onNode: (node: string, ...command: string[]) => output([...onNode(sandbox.dir, node), ...command]),
+    onRouter: (...command: string[]) => output([...onRouter(sandbox.dir), ...command]),
     /** Each node's name and the status of its Ready condition. */
     async readiness() {
       const statusOf = ({ status }) => status.conditions.find(({ type }) => type === "Ready").status;

@@ -63,6 +63,9 @@ describe("a sandbox's life", { concurrency: true }, () => {
     writeFileSync(join(dir, "thesis.txt"), "");
     fails(await command("up"), /is not empty/);
     fails(await command("up", "--nodes", "three"), /--nodes is "three"\. Give a whole number/);
+    fails(await command("up", "--subnets", "2"), /--subnets needs real nodes\. Add --real/);
+    fails(await command("up", "--real", "--subnets", "3"), /--subnets is "3"\. Give 1 or 2/);
+    fails(await command("up", "--real", "--nodes", "100"), /--nodes is "100"\. Give a whole number from 1 to 20/);
     fails(await command("up", "--catalog", join(dir, "absent")), /--catalog is ".*absent"\. Give a directory/);
     assert.equal(fails(await command("env"), /No sandbox is running/).stdout, "");
     assert.match(succeeds(await command("down")).output, /There is no sandbox/);
