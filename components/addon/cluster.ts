@@ -88,6 +88,11 @@ export class Cluster {
     this.#connection = connectionOf(provider);
   }
 
+  /** A stack's own provider has the settings that Keelson needs. One from a user's program may not. */
+  get hasOwnProvider(): boolean {
+    return this.provider !== undefined && pulumi.resourceName(this.provider) === OWN_PROVIDER;
+  }
+
   /** As an input for dynamic resources. */
   get connection(): ProviderConnection["input"] {
     return this.#connection.input;
@@ -203,8 +208,12 @@ export class Cluster {
       ),
     ]);
     const reports = [...new Map(lists.flat().map((one) => [formatFinding(one.key, one.finding), one])).values()];
-    await Promise.all(reports.map(print));
-    const refusals = reports.filter(({ finding }) => finding.level === "refuse").length;
+    // Refusals come first, since a run may have hundreds of notices.
+    const { refused = [], others = [] } = Object.groupBy(reports, ({ finding }) =>
+      finding.level === "refuse" ? "refused" : "others",
+    );
+    await Promise.all([...refused, ...others].map(print));
+    const refusals = refused.length;
     if (refusals > 0) {
       throw new KeelsonError(
         `Keelson refused ${refusals === 1 ? "one thing" : `${refusals} things`}, and changed nothing.`,

@@ -1,8 +1,10 @@
+import { getVersion } from "@pulumi/kubernetes/utilities.js";
 import * as pulumi from "@pulumi/pulumi";
+import semver from "semver";
 import { Client } from "../kube/client.ts";
 import { isInline } from "../kube/kubeconfig.ts";
 import type { Connection } from "../kube/types.ts";
-import { perRun, providerSetting } from "./pulumi-internals.ts";
+import { perRun, pluginVersion, providerSetting } from "./pulumi-internals.ts";
 
 /** Where a Kubernetes provider points, so that waits and inspections go to the same place. */
 export interface ProviderConnection {
@@ -45,4 +47,16 @@ export function connectionOf(provider: pulumi.ProviderResource | undefined): Pro
     .all([known, provider?.urn])
     .apply(([connection]) => (connection ? connectionInput(connection) : (pulumi.unknown as Connection)));
   return { known, input: input as pulumi.Output<Connection> };
+}
+
+/** From 4.29 on, creating an object that exists fails, unless the provider is told to upsert. */
+export function upsertsByDefault(provider: pulumi.ProviderResource | undefined): boolean {
+  return semver.lt((provider && pluginVersion(provider)) || getVersion(), "4.29.0-0");
+}
+
+export async function upserts(provider: pulumi.ProviderResource | undefined): Promise<boolean> {
+  if (upsertsByDefault(provider)) return true;
+  const key = "upsertExistingObjects";
+  const stated = provider ? await providerSetting(provider, key) : pulumi.runtime.allConfig()[`kubernetes:${key}`];
+  return String(stated ?? process.env.PULUMI_K8S_UPSERT_EXISTING_OBJECTS) === "true";
 }

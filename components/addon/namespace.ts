@@ -1,11 +1,13 @@
 import type * as k8s from "@pulumi/kubernetes";
 import { Namespace } from "@pulumi/kubernetes/core/v1/namespace.js";
+import { NamespacePatch } from "@pulumi/kubernetes/core/v1/namespacePatch.js";
 import type * as pulumi from "@pulumi/pulumi";
 import { notice, refusal } from "../base/findings.ts";
 import type { Values } from "../base/values.ts";
 import { NAMESPACE } from "../kube/kinds.ts";
 import type { KubeObject } from "../kube/types.ts";
 import type { Preflight } from "./cluster.ts";
+import { upsertsByDefault } from "./connection.ts";
 import { instanceOf, PROVIDER_ANNOTATIONS, recreateWhenMissing } from "./instance.ts";
 import { toInputs } from "./options.ts";
 import type { Scope } from "./scope.ts";
@@ -48,7 +50,9 @@ function create(scope: Scope, name: string): Shared {
   // It has no parent, so that its URN is the same whichever add-on asks for it first.
   const transforms = [recreateWhenMissing(found), hideOutputs({ metadata: wanted }, found)];
   const options = scope.cluster.options({ retainOnDelete: true, transforms });
-  const resource = new Namespace(scope.childName(name), { metadata }, options);
+  // A patch is always applied, so it creates a namespace or adopts one whatever the provider's settings.
+  const Type = scope.cluster.hasOwnProvider || upsertsByDefault(scope.cluster.provider) ? Namespace : NamespacePatch;
+  const resource = new Type(scope.childName(name), { metadata }, options);
   const shared: Shared = { resource, wanted, setBy: new Map(), closed: false };
   return shared;
 }

@@ -13,6 +13,7 @@ import {
   secretsAnnotation,
 } from "./annotations.ts";
 import type { Preflight } from "./cluster.ts";
+import { upserts } from "./connection.ts";
 import { instanceOf, PROVIDER_ANNOTATIONS, recreateWhenMissing } from "./instance.ts";
 import { toInputs } from "./options.ts";
 import type { Replacement } from "./plan/data.ts";
@@ -57,6 +58,10 @@ function typeToken(apiVersion: string, kind: string): string {
   return `kubernetes:${apiVersion === "v1" ? "core/v1" : apiVersion}:${kind}`;
 }
 
+function resourceName(scope: Scope, { metadata }: ObjectManifest, { identity }: ObjectOptions): string {
+  return scope.childName(identity ?? refText(metadata));
+}
+
 async function findLive(
   preflight: Preflight,
   manifest: ObjectManifest,
@@ -69,6 +74,23 @@ async function findLive(
     return undefined;
   }
   return kind && preflight.get(given ?? { ...kind, metadataOnly: true }, ref);
+}
+
+/** A provider that does not upsert would fail on an object that exists, halfway through the run. */
+async function canAdopt(
+  { cluster }: Scope,
+  live: KubeObject,
+  manifest: ObjectManifest,
+  name: string,
+): Promise<boolean> {
+  if (await upserts(cluster.provider)) return true;
+  const former = formerSelf(live) ?? { apiVersion: manifest.apiVersion, name };
+  return typeof (await cluster.formerUrn(typeToken(former.apiVersion, manifest.kind), former.name)) === "string";
+}
+
+function formerSelf(live: KubeObject | undefined): { apiVersion: string; name: string } | undefined {
+  const [, apiVersion, name] = /^(\S+) (.+)$/.exec(live?.metadata.annotations?.[RESOURCE_ANNOTATION] ?? "") ?? [];
+  return apiVersion && name ? { apiVersion, name } : undefined;
 }
 
 async function inspectObject(preflight: Preflight, scope: Scope, manifest: ObjectManifest, options: ObjectOptions) {
@@ -85,6 +107,11 @@ async function inspectObject(preflight: Preflight, scope: Scope, manifest: Objec
   }
   if (live && owner === undefined)
     preflight.report(notice("adopt", `${title} exists and is adopted.`, { about: [title] }));
+  if (live && !(await canAdopt(scope, live, manifest, resourceName(scope, manifest, options)))) {
+    preflight.report(
+      refusal(`${title} exists, and this provider cannot adopt it. Set upsertExistingObjects: true on the provider.`),
+    );
+  }
   return { live, ref };
 }
 
@@ -94,10 +121,9 @@ function aliasFormerSelf(
   kind: string,
 ): pulumi.ResourceTransform {
   return async ({ props, opts }) => {
-    const former = (await found)?.live?.metadata.annotations?.[RESOURCE_ANNOTATION];
-    const [, apiVersion, name] = /^(\S+) (.+)$/.exec(former ?? "") ?? [];
-    if (!apiVersion || !name) return undefined;
-    const alias = await scope.cluster.formerUrn(typeToken(apiVersion, kind), name);
+    const former = formerSelf((await found)?.live);
+    if (!former) return undefined;
+    const alias = await scope.cluster.formerUrn(typeToken(former.apiVersion, kind), former.name);
     return { props, opts: { ...opts, aliases: [...(opts.aliases ?? []), alias] } };
   };
 }
@@ -113,7 +139,7 @@ function ignoreSettled(replacement: ObjectOptions["replacement"]): pulumi.Resour
 /** An ordinary object that is adopted when it exists, refused when it is another stack's, and restored when it is gone. */
 export function managedObject(scope: Scope, manifest: ObjectManifest, options: ObjectOptions = {}): ManagedObject {
   const { apiVersion, kind } = manifest;
-  const name = scope.childName(options.identity ?? refText(manifest.metadata));
+  const name = resourceName(scope, manifest, options);
   const self = `${apiVersion} ${name}`;
   const inspected = scope.inspect((preflight) => inspectObject(preflight, scope, manifest, options));
   // One that is to be replaced has been deleted by the time it is declared.

@@ -76,3 +76,8 @@ export function connectProviderLog(): void {
 export function showStatus(line: string): void {
   void pulumi.log.info(line, undefined, undefined, true);
 }
+
+/** The version of the plugin behind a provider. */
+export function pluginVersion(provider: pulumi.ProviderResource): string | undefined {
+  return Reflect.get(provider, "__version");
+}

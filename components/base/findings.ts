@@ -43,9 +43,10 @@ export function notice(topic: Topic, message: string, data?: FindingData): Findi
 /** Turns a refusal into a warning when its guard is allowed, and otherwise says how to allow it. */
 export function applyAllow(finding: Finding, allow: readonly string[]): Finding {
   if (finding.level !== "refuse" || finding.guard === undefined) return finding;
-  return allow.includes(finding.guard)
-    ? warning(`Allowed (${finding.guard}): ${finding.message}`)
-    : refusal(`${finding.message}\nTo go ahead all the same, add "${finding.guard}" to allow.`, finding.guard);
+  if (allow.includes(finding.guard)) return warning(`Allowed (${finding.guard}): ${finding.message}`);
+  // It goes before indented details, which may be many, unless a colon introduces them.
+  const hint = `\nTo go ahead all the same, add "${finding.guard}" to allow.`;
+  return refusal(finding.message.replace(/(?<=\.)(?=\n {2})|$/, hint), finding.guard);
 }
 
 export function tagOf(finding: Finding): Topic | "refused" | "warning" {

@@ -37,6 +37,11 @@ function bytesOf(data: string | undefined, file: string | undefined): Buffer | u
   return file ? readFileSync(file) : undefined;
 }
 
+/** As in Go, an authority may be an intermediate one, and without any the machine's own are trusted. */
+function trusting(ca: Buffer | undefined): tls.SecureContextOptions {
+  return { ca: ca ?? [...tls.getCACertificates(), ...tls.getCACertificates("system")], allowPartialTrustChain: true };
+}
+
 function impersonation(user: UserEntry): http.OutgoingHttpHeaders {
   if (!user.as) return {};
   const extra = Object.entries(user["as-user-extra"] ?? {});
@@ -48,18 +53,22 @@ function impersonation(user: UserEntry): http.OutgoingHttpHeaders {
   };
 }
 
-async function credentialsOf({ cluster, user }: KubeContext): Promise<https.RequestOptions> {
+export interface Credentials extends https.RequestOptions {
+  /** When to ask for new ones, if their issuer said. */
+  expiresAt?: number;
+}
+
+async function credentialsOf({ cluster, user }: KubeContext): Promise<Credentials> {
   const ca = bytesOf(cluster["certificate-authority-data"], cluster["certificate-authority"]);
   const cert = bytesOf(user["client-certificate-data"], user["client-certificate"]);
   const stated = user.tokenFile ? readFileSync(user.tokenFile, "utf8") : user.token;
   // As in client-go, credentials that are stated win over a plugin's.
   const issued: ExecCredential =
     user.exec && !stated && !cert && !user.username ? await runPlugin(user.exec, cluster, ca) : {};
-  const token = String(stated || issued.token || (await providerToken(user)) || "").trim();
+  const token = String(stated || issued.token || (await providerToken(user, issuerOptions)) || "").trim();
   if (/[^ -~]/.test(token)) throw new Error("the token holds a line break or another character that no token has");
   const keys = {
-    // Node alone would not trust an authority that was added to the machine, as the Kubernetes provider does.
-    ca: ca ?? [...tls.getCACertificates(), ...tls.getCACertificates("system")],
+    ...trusting(ca),
     cert: cert ?? issued.clientCertificateData,
     key: bytesOf(user["client-key-data"], user["client-key"]) ?? issued.clientKeyData,
   };
@@ -67,6 +76,7 @@ async function credentialsOf({ cluster, user }: KubeContext): Promise<https.Requ
   if (keys.cert) tls.createSecureContext(keys);
   return {
     ...keys,
+    expiresAt: Date.parse(issued.expirationTimestamp ?? ""),
     rejectUnauthorized: cluster["insecure-skip-tls-verify"] !== true,
     ...(cluster["tls-server-name"] && { servername: cluster["tls-server-name"] }),
     ...(user.username && { auth: `${user.username}:${user.password ?? ""}` }),
@@ -74,7 +84,7 @@ async function credentialsOf({ cluster, user }: KubeContext): Promise<https.Requ
   };
 }
 
-async function agentFor(target: KubeContext): Promise<http.Agent> {
+async function agentFor(target: Pick<KubeContext, "cluster">): Promise<http.Agent> {
   const proxy = proxyFor(target, process.env);
   const isPlain = /^http:/i.test(target.cluster.server);
   if (!proxy) return new (isPlain ? http : https).Agent({ keepAlive: true });
@@ -86,8 +96,16 @@ async function agentFor(target: KubeContext): Promise<http.Agent> {
   return new (isPlain ? HttpProxyAgent : HttpsProxyAgent)({ proxy, keepAlive: true });
 }
 
+async function issuerOptions(
+  server: string,
+  { config }: NonNullable<UserEntry["auth-provider"]>,
+): Promise<https.RequestOptions> {
+  const ca = bytesOf(config?.["idp-certificate-authority-data"], config?.["idp-certificate-authority"]);
+  return { ...trusting(ca), agent: await agentFor({ cluster: { server } }) };
+}
+
 /** TLS settings, headers and an agent for requests to the target. */
-export async function requestOptions(target: KubeContext): Promise<https.RequestOptions> {
+export async function requestOptions(target: KubeContext): Promise<Credentials> {
   try {
     return { ...(await credentialsOf(target)), agent: await agentFor(target) };
   } catch (error) {

@@ -1,17 +1,26 @@
-import { execFile } from "node:child_process";
-import { promisify } from "node:util";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { text } from "node:stream/consumers";
+import { isatty } from "node:tty";
+import { DeadlineError, withDeadline } from "../base/errors.ts";
+import { formatDuration } from "../base/words.ts";
 import type { ClusterEntry, ExecEntry } from "./kubeconfig.ts";
 
-/** Long enough for a login in the browser. */
-const DEADLINE_MS = 120_000;
+/** Long enough for a login in the browser, or with a device code. */
+const DEADLINE_MS = 300_000;
 
 export interface ExecCredential {
   token?: string;
   clientCertificateData?: string;
   clientKeyData?: string;
+  expirationTimestamp?: string;
 }
 
-function execInfo({ apiVersion, provideClusterInfo }: ExecEntry, entry: ClusterEntry, ca: Buffer | undefined): string {
+/** Pulumi gives a program no terminal, but the `keelson` command may have one. */
+const isInteractive = ({ interactiveMode }: ExecEntry): boolean => interactiveMode !== "Never" && isatty(0);
+
+function execInfo(exec: ExecEntry, entry: ClusterEntry, ca: Buffer | undefined): string {
+  const { apiVersion, provideClusterInfo } = exec;
   const cluster = {
     server: entry.server,
     "tls-server-name": entry["tls-server-name"],
@@ -20,15 +29,36 @@ function execInfo({ apiVersion, provideClusterInfo }: ExecEntry, entry: ClusterE
     "proxy-url": entry["proxy-url"],
     config: entry.extensions?.find(({ name }) => name === "client.authentication.k8s.io/exec")?.extension,
   };
-  const spec = { interactive: false, ...(provideClusterInfo && { cluster }) };
+  const spec = { interactive: isInteractive(exec), ...(provideClusterInfo && { cluster }) };
   return JSON.stringify({ apiVersion, kind: "ExecCredential", spec });
 }
 
-function troubleOf(error: { code?: unknown; killed?: boolean; stderr?: string }, { installHint }: ExecEntry): string {
-  if (error.code === "ENOENT") return `is not installed${installHint ? `. ${installHint.trim()}` : ""}`;
-  if (error.killed) return `gave no answer in ${DEADLINE_MS / 1000}s`;
-  // The error's own message holds the arguments, which may be secret.
-  return `failed: ${error.stderr?.trim() || error.code}`;
+/** Its standard output. No message quotes the arguments, which may be secret. */
+async function outputOf(exec: ExecEntry, env: NodeJS.ProcessEnv): Promise<string> {
+  // Without a terminal, one that prompts must fail rather than wait.
+  const child = spawn(exec.command, exec.args ?? [], {
+    env,
+    stdio: [isInteractive(exec) ? "inherit" : "ignore", "pipe", "pipe"],
+  });
+  let said = "";
+  // A device code has to be seen while the plugin waits for it.
+  child.stderr.on("data", (chunk) => {
+    said += chunk;
+    process.stderr.write(chunk);
+  });
+  const ended = Promise.all([text(child.stdout), once(child, "close")]);
+  const [output, [code, signal]] = await withDeadline(
+    ended,
+    DEADLINE_MS,
+    `gave no answer in ${formatDuration(DEADLINE_MS)}`,
+  ).catch((error) => {
+    child.kill();
+    if (error instanceof DeadlineError) throw error;
+    const hint = exec.installHint ? `. ${exec.installHint.trim()}` : "";
+    throw new Error(error.code === "ENOENT" ? `is not installed${hint}` : `failed: ${error.code}`);
+  });
+  if (code !== 0) throw new Error(`failed: ${said.trim() || (code ?? signal)}`);
+  return output;
 }
 
 /** Runs a kubeconfig's credential plugin. */
@@ -39,11 +69,8 @@ export async function runPlugin(exec: ExecEntry, cluster: ClusterEntry, ca?: Buf
     ...Object.fromEntries((exec.env ?? []).map(({ name, value }) => [name, value])),
     KUBERNETES_EXEC_INFO: execInfo(exec, cluster, ca),
   };
-  const running = promisify(execFile)(exec.command, exec.args ?? [], { env, timeout: DEADLINE_MS });
-  // One that prompts must fail rather than wait.
-  running.child.stdin?.end();
-  const { stdout } = await running.catch((error) => {
-    throw new Error(`${title} ${troubleOf(error, exec)}`);
+  const stdout = await outputOf(exec, env).catch((error) => {
+    throw new Error(`${title} ${error.message}`);
   });
   try {
     const credential: ExecCredential = JSON.parse(stdout).status;

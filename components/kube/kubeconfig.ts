@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
-import { delimiter, dirname, isAbsolute, join, resolve } from "node:path";
+import { delimiter, dirname, isAbsolute, join, resolve, sep } from "node:path";
 import { KeelsonError } from "../base/errors.ts";
 import { isMap } from "../base/values.ts";
 import { readText } from "../config/files.ts";
@@ -25,6 +25,7 @@ export interface ExecEntry {
   args?: string[] | null;
   env?: { name: string; value: string }[] | null;
   installHint?: string;
+  interactiveMode?: string;
   provideClusterInfo?: boolean;
 }
 
@@ -42,7 +43,8 @@ export interface UserEntry {
   "as-uid"?: string;
   "as-user-extra"?: Record<string, string[]>;
   exec?: ExecEntry;
-  "auth-provider"?: { name?: string; config?: Partial<Record<string, string>> | null };
+  /** `file` is Keelson's own note of where renewed tokens are saved. */
+  "auth-provider"?: { name?: string; config?: Partial<Record<string, string>> | null; file?: string };
 }
 
 interface Kubeconfig {
@@ -96,12 +98,12 @@ function anchorPaths(config: Kubeconfig, directory: string): boolean {
   for (const { cluster } of config.clusters ?? []) anchor(cluster, "certificate-authority");
   for (const { user } of config.users ?? []) {
     for (const key of ["client-certificate", "client-key", "tokenFile"] as const) anchor(user, key);
-    if (user?.exec?.command?.includes("/")) anchor(user.exec, "command");
+    if (["/", sep].some((mark) => user?.exec?.command?.includes(mark))) anchor(user?.exec, "command");
   }
   return moved;
 }
 
-function readFile(given: string): { config: Kubeconfig; hadRelativePaths: boolean } {
+function readFile(given: string): { config: Kubeconfig; path: string; hadRelativePaths: boolean } {
   const path = given.replace(/^~(?=\/)/, homedir());
   if (!existsSync(path)) {
     // One long line may be a kubeconfig in some encoding, which must not be echoed.
@@ -112,7 +114,7 @@ function readFile(given: string): { config: Kubeconfig; hadRelativePaths: boolea
     );
   }
   const config = parseKubeconfig(readText(path, process.cwd()), path);
-  return { config, hadRelativePaths: anchorPaths(config, dirname(path)) };
+  return { config, path, hadRelativePaths: anchorPaths(config, dirname(path)) };
 }
 
 /** The provider reads a named file as if it were inline, so relative paths in it need resolving first. */
@@ -122,12 +124,26 @@ export function kubeconfigForProvider(kubeconfig: string): string {
   return hadRelativePaths ? JSON.stringify(config) : kubeconfig;
 }
 
+function readForClient(file: string): Kubeconfig {
+  const { config, path } = readFile(file);
+  for (const { user } of config.users ?? []) if (user?.["auth-provider"]) user["auth-provider"].file = path;
+  return config;
+}
+
+/** Where client-go looks for `.kube`. On Windows Node knows only USERPROFILE, which client-go tries last. */
+export function homeDirectory(env: NodeJS.ProcessEnv = process.env, platform: string = process.platform): string {
+  const { HOME, HOMEDRIVE, HOMEPATH, USERPROFILE } = env;
+  if (platform !== "win32") return HOME || homedir();
+  const homes = [HOME, HOMEDRIVE && HOMEPATH && HOMEDRIVE + HOMEPATH, USERPROFILE];
+  return homes.find((home) => home && existsSync(join(home, ".kube", "config"))) || HOME || USERPROFILE || homedir();
+}
+
 function configsOf({ kubeconfig }: Connection, env: NodeJS.ProcessEnv): Kubeconfig[] {
   if (kubeconfig) {
-    return [isInline(kubeconfig) ? parseKubeconfig(kubeconfig, "kubernetes:kubeconfig") : readFile(kubeconfig).config];
+    return [isInline(kubeconfig) ? parseKubeconfig(kubeconfig, "kubernetes:kubeconfig") : readForClient(kubeconfig)];
   }
-  const paths = env.KUBECONFIG ? env.KUBECONFIG.split(delimiter) : [join(homedir(), ".kube", "config")];
-  return paths.filter((path) => existsSync(path)).map((path) => readFile(path).config);
+  const paths = env.KUBECONFIG ? env.KUBECONFIG.split(delimiter) : [join(homeDirectory(env), ".kube", "config")];
+  return paths.filter((path) => existsSync(path)).map((path) => readForClient(path));
 }
 
 function inCluster({ KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port }: NodeJS.ProcessEnv): KubeContext {

@@ -3,7 +3,7 @@ import https from "node:https";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { KeelsonError, messageOf } from "../base/errors.ts";
-import { proxyFor, requestOptions } from "./credentials.ts";
+import { type Credentials, proxyFor, requestOptions } from "./credentials.ts";
 import { type KubeContext, resolveContext } from "./kubeconfig.ts";
 import type { Connection } from "./types.ts";
 
@@ -75,7 +75,7 @@ async function reasonOf(
 export class Transport {
   readonly #connection: Connection;
   readonly #target: KubeContext;
-  #options: Promise<https.RequestOptions> | undefined;
+  #options: Promise<Credentials> | undefined;
   #hasAnswered = false;
   /** The API server marks its answers with an Audit-Id, and on this route the mark arrives. */
   #marksAnswers = false;
@@ -122,23 +122,25 @@ export class Transport {
 
   /** A successful response, unread. It is destroyed after a silence. */
   async open(request: Request): Promise<IncomingMessage> {
-    const used = this.#options ?? this.#signIn(this.#target.user);
+    let used = this.#options ?? this.#signIn(this.#target.user);
+    // An expired certificate fails the handshake, so no 401 would tell of it.
+    if (Number((await used).expiresAt) < Date.now()) used = this.#renew(used);
     let response = await this.#send(request, await used);
     if (response.statusCode === 401) {
       response.resume();
-      // Of the requests that meet an expired token together, only the first renews it.
-      const renewed = this.#options && this.#options !== used ? this.#options : this.#signIn(this.#userNow());
-      response = await this.#send(request, await renewed);
-    }
-    for (const line of response.headersDistinct.warning ?? []) {
-      request.onWarning?.(line.replace(/^\d+ \S+ "(.*)"$/, "$1").replace(/\\(.)/g, "$1"));
+      response = await this.#send(request, await this.#renew(used));
     }
     if ((response.statusCode ?? 0) < 300) return response;
     throw this.#refusal(request, response, await reasonOf(response));
   }
 
+  /** Of the requests that meet expired credentials together, only the first renews them. */
+  #renew(used: Promise<Credentials>): Promise<Credentials> {
+    return this.#options && this.#options !== used ? this.#options : this.#signIn(this.#userNow());
+  }
+
   /** A failure is not remembered: the next request tries again. */
-  #signIn(user: KubeContext["user"]): Promise<https.RequestOptions> {
+  #signIn(user: KubeContext["user"]): Promise<Credentials> {
     this.#options = requestOptions({ ...this.#target, user });
     this.#options.catch(() => (this.#options = undefined));
     return this.#options;

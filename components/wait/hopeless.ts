@@ -14,7 +14,7 @@ const NO_SUCH_IMAGE = /manifest unknown|code = NotFound|no match for platform|no
 /** OpenShift builds images into its own registry while their pods already wait. */
 const BUILT_IN_CLUSTER = /\.svc(\.cluster\.local)?(:\d+)?\//;
 const CANNOT_RUN =
-  /exec format error|executable file not found|command not found|^exec \S+: no such file|error while loading shared libraries|flag provided but not defined|unknown (shorthand )?flag|unrecognized (option|argument)/i;
+  /exec format error|executable file not found|command not found|(^exec \S+|exec: "[^"]+": stat \S+): no such file|error while loading shared libraries|flag provided but not defined|unknown (shorthand )?flag|unrecognized (option|argument)/i;
 /** Another pod, controller or add-on may yet supply what is missing. */
 const WAITS_FOR_SOMETHING =
   /\bCRDs?\b|custom ?resource|no matches for|not (be )?f(ou|i)nd|no such|not exist|missing|wait|retry|sync|time[d ]*out|deadline|connect|dial|refused|reach|route|resolve|lookup|available|not ready|not yet|\bEOF\b|forbidden|unauthori[sz]ed|denied|authenticat|x509|certificate|leader|lease|lock|quorum|migrat|in use|not assigned|starting up/i;

@@ -58,7 +58,9 @@ async function readLines(read: View, pod: Pod, container: string): Promise<strin
     withDeadline(read.client.log(pod.metadata, options), DEADLINE_MS, "").catch(() => ""),
     secretsOf(read, pod),
   ]);
-  const lines = maskSecrets(stripVTControlCharacters(log.trim() || (ended?.message ?? "")), secrets)
+  // The kubelet answers so, with status 200, for a container that it has cleaned up.
+  const written = log.startsWith("unable to retrieve container logs") ? "" : log.trim();
+  const lines = maskSecrets(stripVTControlCharacters(written || (ended?.message ?? "")), secrets)
     .split(/[\r\n]+/)
     .map((line) => line.replace(/\p{Cc}/gu, " ").trimEnd())
     .filter(Boolean)

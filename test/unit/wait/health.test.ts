@@ -63,6 +63,7 @@ test("joined verdicts keep warnings and settling, and an unexplained crash yield
 test("a crash is hopeless only if its log names nothing that may yet arrive", () => {
   const logs = {
     'Waiting for node controller to sync\nexec: "iptables": executable file not found in $PATH': "plain",
+    'unable to start container process: exec: "/app": stat /app: no such file or directory': "plain",
     "exec /app: exec format error": "plain",
     "flag provided but not defined: -old": "plain",
     "FATAL: invalid value for mode": "unexplained",
