@@ -8,6 +8,8 @@ export { Manifests, type ManifestsArgs } from "./manifests/manifests.ts";
 export type { CatalogArgs, OperatorArgs } from "./olm/args.ts";
 export { Catalog } from "./olm/catalog.ts";
 export { Operator } from "./olm/operator.ts";
+export { ClusterCatalog, type ClusterCatalogArgs } from "./olm-v1/catalog.ts";
+export { Extension, type ExtensionArgs } from "./olm-v1/extension.ts";
 export { Ovn, type OvnArgs } from "./ovn/ovn.ts";
 
 refuseUnreadConfig();

@@ -41,6 +41,9 @@ rules:
   - apiGroups: [operators.coreos.com]
     resources: [subscriptions, catalogsources]
     verbs: [create, patch]
+  - apiGroups: [olm.operatorframework.io]
+    resources: [clustercatalogs]
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -57,6 +57,15 @@ rules:
     resources: [pods]
     verbs: [watch]
 
+  # Extensions, and the content of their catalogs.
+  - apiGroups: [olm.operatorframework.io]
+    resources: [clusterextensions, clustercatalogs]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [services/proxy]
+    resourceNames: ["https:catalogd-service:443"]
+    verbs: [get]
+
   # Calico.
   - apiGroups: [operator.tigera.io]
     resources: [installations, tigerastatuses, apiservers, goldmanes, whiskers]

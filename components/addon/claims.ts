@@ -31,6 +31,12 @@ export function packageClaim(name: string, namespace: string, at: Path): Claim {
   return { ...claimOn("package", { name, namespace }, at, "Keep one of the two"), title };
 }
 
+/** OLM v0 can run a package in several namespaces, which `choice` lets it. OLM v1 runs it once, and not beside v0. */
+export function olmClaim(name: string, choice?: "v0"): Claim {
+  const cure = "Keep one of the two. To migrate an operator between OLM v0 and v1, move its entry";
+  return { ...claimOn("package", { name }, [], cure), choice };
+}
+
 export function labelClaims(namespace: string, labels: Record<string, string> = {}): Claim[] {
   return Object.entries(labels).map(([name, choice]) => ({
     ...claimOn("label", { name, namespace }, ["namespaceLabels", name], "Give both the same value"),

@@ -7,7 +7,7 @@ function ownedCrds({ spec }: Csv): string[] {
   return [...new Set(spec.customresourcedefinitions?.owned?.map(({ name }) => name))];
 }
 
-async function instancesOf(read: Reader, crdName: string): Promise<KubeObject[]> {
+export async function instancesOf(read: Reader, crdName: string): Promise<KubeObject[]> {
   const crd = await read.get({ ...CRD, watch: "never" }, { name: crdName });
   const served = crd?.spec.versions.filter((version) => version.served);
   // The stored version needs no conversion webhook, which a broken operator would not answer.

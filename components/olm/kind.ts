@@ -1,4 +1,4 @@
-import { type Claim, claimOn, labelClaims, objectClaim, packageClaim } from "../addon/claims.ts";
+import { type Claim, claimOn, labelClaims, objectClaim, olmClaim, packageClaim } from "../addon/claims.ts";
 import { defineKind } from "../addon/kind.ts";
 import { manifests } from "../manifests/kind.ts";
 import { OPERATOR_WORDING } from "./report.ts";
@@ -40,6 +40,7 @@ function operatorClaims(addon: string, spec: OperatorSpec): Claim[] {
   const subscription = { apiVersion, kind: "Subscription", name: subscriptionName({ spec, package: name }), namespace };
   return [
     packageClaim(name, namespace, []),
+    olmClaim(name, "v0"),
     objectClaim(subscription, ["subscription"], "Give one another subscription"),
     groupClaim(namespace, "targets", "targetNamespaces", [...new Set(spec.targetNamespaces)].sort().join()),
     ...(operatorGroup === undefined ? [] : [groupClaim(namespace, "name", "operatorGroup", operatorGroup)]),

@@ -6,6 +6,7 @@ import { isDeferred } from "../base/secrets.ts";
 import { someLeaf } from "../base/values.ts";
 import { parseArgs } from "../config/parse.ts";
 import type { Client } from "../kube/client.ts";
+import { inspectExtensionOf } from "../olm-v1/preflight/operator.ts";
 import type { OperatorArgs } from "./args.ts";
 import { Barriers, settled } from "./barriers.ts";
 import { CSV, type Csv, SUBSCRIPTION } from "./kinds.ts";
@@ -21,7 +22,7 @@ import { approvalOf, operatorSchema, subscriptionName } from "./schema.ts";
 export type { OperatorArgs };
 
 /** Undefined in the preview of a cluster that does not exist yet. */
-type Found = (Inspected & { client: Client }) | undefined;
+type Found = (Inspected & { client: Client; extension?: string | undefined }) | undefined;
 
 /** An OLM operator that is really ready: subscribed to, approved up to its pin and no further, and healthy. */
 export class Operator extends pulumi.ComponentResource {
@@ -53,10 +54,20 @@ export class Operator extends pulumi.ComponentResource {
     const found: Promise<Found> = scope.inspect(async (preflight) => {
       const inspected = await stack.inspect(preflight, entry);
       preflight.report(...inspected.findings);
-      await preflight.plan([await declareOperator(preflight, scope.owner, record, subscriptionName(entry))]);
-      return { ...inspected, client: preflight.client };
+      const declaration = await declareOperator(preflight, scope.owner, record, subscriptionName(entry));
+      const migration = await inspectExtensionOf(preflight, scope.cluster, entry, declaration.holder);
+      await preflight.plan(migration ? [declaration, migration.declaration] : [declaration]);
+      return { ...inspected, client: preflight.client, extension: migration?.extension };
     });
-    const owner = new KeelsonResource(scope, "olm", "Owner", identityOf(entry), place, { dependsOn: [group] });
+    const planned = found.then((seen) => seen?.extension && { extension: seen.extension });
+    const owner = new KeelsonResource(
+      scope,
+      "olm",
+      "Owner",
+      identityOf(entry),
+      { ...place, planned },
+      { dependsOn: [group] },
+    );
     const intent = decide(scope, found, owner);
     const subscription = subscribe(scope, entry, intent, owner);
     const opaque = opts?.dependsOn !== undefined || someLeaf(spec.config, isDeferred);

@@ -1,5 +1,6 @@
 import { KEEP_ANNOTATION, UNOWNED } from "../addon/annotations.ts";
 import { annotate } from "../kube/lookup.ts";
+import { judgeMigrationBack } from "../olm-v1/tasks/removal.ts";
 import { explainPods } from "../wait/explain.ts";
 import { defineTask } from "../wait/task.ts";
 import { acting, ready } from "../wait/verdict.ts";
@@ -30,8 +31,10 @@ export const OperatorGroup = defineTask<Omit<GroupGoal, "owner">>({
 });
 
 /** Comes first and goes last, so that an install that failed half way can be removed like any other. */
-export const Owner = defineTask<{ namespace: string; package: string }>({
-  judge: async () => ready(),
+export const Owner = defineTask<{ namespace: string; package: string; planned?: { extension: string } }>({
+  // An operator that comes back from OLM v1 is subscribed to only once its extension is gone.
+  judge: async ({ owner, planned }, read) => (planned ? judgeMigrationBack(read, owner, planned.extension) : ready()),
+  mustFinish: true,
   async remove(inputs, read) {
     const ns = await readNamespace(read, inputs.namespace);
     const [subscription] = subscriptionsTo(ns, inputs.package, inputs.owner);

@@ -4,10 +4,22 @@ import { releases } from "../helm/kind.ts";
 import { manifests } from "../manifests/kind.ts";
 import { olmInstall, olmV1Install } from "../olm/install/kind.ts";
 import { catalogs, operators } from "../olm/kind.ts";
+import { clusterCatalogs, extensions } from "../olm-v1/kind.ts";
 import { ovn } from "../ovn/kind.ts";
 
 /** Every kind of add-on. The stack, the commands and the editor's schema know no other list. */
-export const KINDS: AddonKind[] = [cni, ovn, olmInstall, olmV1Install, catalogs, operators, releases, manifests];
+export const KINDS: AddonKind[] = [
+  cni,
+  ovn,
+  olmInstall,
+  olmV1Install,
+  catalogs,
+  operators,
+  clusterCatalogs,
+  extensions,
+  releases,
+  manifests,
+];
 
 const BY_SECTION = new Map(KINDS.map((kind) => [kind.section, kind]));
 

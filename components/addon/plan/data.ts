@@ -8,6 +8,7 @@ import { CLAIM } from "../../kube/kinds.ts";
 import { readObject, servedKind } from "../../kube/lookup.ts";
 import { groupKindOf, type Kind, type KubeObject, type ObjectRef, refText } from "../../kube/types.ts";
 import type { View } from "../../kube/view.ts";
+import { ADDON_ANNOTATION } from "../annotations.ts";
 import { CRD_KIND, type Loss } from "./fates.ts";
 
 type Type = Pick<ObjectRef, "apiVersion" | "kind">;
@@ -94,6 +95,10 @@ export async function listDataHolders(read: View): Promise<KubeObject[]> {
 export async function dataIn(read: View, type: Type, live: KubeObject): Promise<string | undefined> {
   const reason = DATA_KINDS.get(groupKindOf(type));
   if (reason) return reason;
+  // Only an entry of keelson:extensions frees the CRDs before it deletes their owner.
+  const isEntry = live.metadata.annotations?.[ADDON_ANNOTATION]?.startsWith("keelson:extensions.");
+  if (groupKindOf(type) === "ClusterExtension.olm.operatorframework.io" && !isEntry)
+    return "its CRDs and their custom resources would go too";
   const claims = (await claimsOwnedBy(read, live)).map(({ metadata }) => refText(metadata));
   return claims.length > 0 ? `it owns the claim${claims.length > 1 ? "s" : ""} ${some(claims)}` : undefined;
 }

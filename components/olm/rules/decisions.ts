@@ -8,6 +8,8 @@ export const GUARD = {
   /** The package server can be out of date. */
   catalogCheck: "catalog-check",
   customResources: "custom-resources",
+  /** For an entry that moves here from keelson:extensions. */
+  migrate: "migrate",
   /** For a stack that installs OLM other than by `keelson:olm.install`. */
   noOlm: "no-olm",
 } as const;
