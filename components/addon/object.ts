@@ -14,9 +14,8 @@ import {
 } from "./annotations.ts";
 import type { Preflight } from "./cluster.ts";
 import { upserts } from "./connection.ts";
-import { instanceOf, PROVIDER_ANNOTATIONS, recreateWhenMissing } from "./instance.ts";
+import { INSTANCE_ANNOTATION, instanceOf, PROVIDER_ANNOTATIONS, recreateWhenMissing } from "./instance.ts";
 import { toInputs } from "./options.ts";
-import type { Replacement } from "./plan/data.ts";
 import type { Scope } from "./scope.ts";
 import { hideOutputs } from "./secret-outputs.ts";
 
@@ -25,6 +24,18 @@ export interface ObjectManifest {
   kind: string;
   metadata: Ref & { labels?: Values | undefined; annotations?: Values | Promise<Values> | undefined };
   [field: string]: unknown;
+}
+
+/** What an inspection has found that the provider would get wrong by itself. */
+export interface Handling {
+  /** The live object has been deleted by the time that this one is declared. */
+  replaced?: boolean;
+  /** The provider's dry run would be rejected for want of something that the run does first. */
+  skipsPreview?: boolean;
+  /** The provider compares with its old inputs, so it would replace a claim for stating the class that it has. */
+  ignoreChanges?: string[] | undefined;
+  /** Means the same as the manifest's spec, and keeps the provider from replacing or restarting anything. */
+  spec?: unknown;
 }
 
 export interface ObjectOptions {
@@ -38,8 +49,7 @@ export interface ObjectOptions {
   kind?: Kind;
   /** Never delete it. */
   retain?: boolean;
-  /** For an object that holds data, which the provider must never replace by itself. */
-  replacement?: Promise<Replacement | undefined>;
+  handling?: Promise<Handling | undefined>;
 }
 
 export interface ManagedObject {
@@ -128,12 +138,16 @@ function aliasFormerSelf(
   };
 }
 
-/** The provider compares with its old inputs, so it would replace a claim for stating the class that it already has. */
-function ignoreSettled(replacement: ObjectOptions["replacement"]): pulumi.ResourceTransform {
+function ignoreChanges(handling: ObjectOptions["handling"]): pulumi.ResourceTransform {
   return async ({ props, opts }) => {
-    const { changed, settled } = (await replacement) ?? {};
-    return changed?.length === 0 ? { props, opts: { ...opts, ignoreChanges: settled } } : undefined;
+    const fields = (await handling)?.ignoreChanges;
+    return fields ? { props, opts: { ...opts, ignoreChanges: fields } } : undefined;
   };
+}
+
+/** The provider makes no dry run of an object that holds an unknown value. */
+function previewAnnotation(handling: Handling | undefined): Values {
+  return handling?.skipsPreview && pulumi.runtime.isDryRun() ? { [INSTANCE_ANNOTATION]: pulumi.unknown } : {};
 }
 
 /** An ordinary object that is adopted when it exists, refused when it is another stack's, and restored when it is gone. */
@@ -142,9 +156,8 @@ export function managedObject(scope: Scope, manifest: ObjectManifest, options: O
   const name = resourceName(scope, manifest, options);
   const self = `${apiVersion} ${name}`;
   const inspected = scope.inspect((preflight) => inspectObject(preflight, scope, manifest, options));
-  // One that is to be replaced has been deleted by the time it is declared.
-  const found = Promise.all([inspected, options.replacement]).then(([seen, replacement]) =>
-    seen && replacement?.changed.length ? { ...seen, live: undefined } : seen,
+  const found = Promise.all([inspected, options.handling]).then(([seen, handling]) =>
+    seen && handling?.replaced ? { ...seen, live: undefined } : seen,
   );
   const metadata = found.then(async (seen) => ({
     ...manifest.metadata,
@@ -154,12 +167,14 @@ export function managedObject(scope: Scope, manifest: ObjectManifest, options: O
       ...(await manifest.metadata.annotations),
       ...secretsAnnotation(kind, await manifest.spec),
       ...instanceOf(seen?.live).annotation,
+      ...previewAnnotation(await options.handling),
       [OWNER_ANNOTATION]: scope.owner,
       [ADDON_ANNOTATION]: scope.key,
       [RESOURCE_ANNOTATION]: self,
     },
   }));
-  const props = toInputs<Values>({ ...manifest, metadata });
+  const spec = options.handling?.then((handling) => handling?.spec ?? manifest.spec) ?? manifest.spec;
+  const props = toInputs<Values>({ ...manifest, ...(manifest.spec !== undefined && { spec }), metadata });
   const isSecret = apiVersion === "v1" && kind === "Secret";
   for (const field of isSecret ? ["data", "stringData"] : []) props[field] &&= pulumi.secret(props[field]);
   const resource = new KubernetesObject(
@@ -174,7 +189,7 @@ export function managedObject(scope: Scope, manifest: ObjectManifest, options: O
       transforms: [
         recreateWhenMissing(found),
         aliasFormerSelf(scope, inspected, kind),
-        ignoreSettled(options.replacement),
+        ignoreChanges(options.handling),
         hideOutputs(manifest, found),
       ],
     }),

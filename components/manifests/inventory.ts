@@ -26,7 +26,7 @@ export function inventoryOf(
   scope.cluster.uses.push(...patched.map((ref) => ({ ref, addon })));
 
   const name = addon.replace(/^keelson:/, "");
-  const planned = found.then((seen) => (seen?.replace.length ? { replace: seen.replace } : undefined));
+  const planned = found.then((seen) => seen?.planned);
   const inputs = { objects, patched, keep, deletesData, planned };
   const inventory = new KeelsonResource(scope, "manifests", "Inventory", name, inputs);
   // An object that is deleted with another resource is not deleted by its provider, and a preview still shows it go.
@@ -39,6 +39,6 @@ export function inventoryOf(
     deletedWith: prune,
     dependsOn: [prune, ...after],
     retain: groupKindOf(object) === CRD_KIND || (holdsData(object) && !deletesData),
-    replacement: found.then((seen) => seen?.replacements[indexes.get(object) ?? -1]),
+    handling: found.then((seen) => seen?.handlings[indexes.get(object) ?? -1]),
   });
 }

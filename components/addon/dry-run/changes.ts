@@ -61,6 +61,7 @@ export function parseQuantity(value: unknown): number | undefined {
 function isUnset(value: unknown, key: string, parent: string): boolean {
   if (isMap(value)) return Object.keys(value).length === 0 && (FREE_MAP.test(key) || key === "resources");
   if (Array.isArray(value)) return value.length === 0;
+  if (key === "preserveUnknownFields") return value === false;
   return value === "" && !FREE_MAP.test(parent) && parent !== "selector" && key !== "storageClassName";
 }
 

@@ -104,18 +104,23 @@ export async function dataIn(read: View, type: Type, live: KubeObject): Promise<
 }
 
 /** The claims that a StatefulSet deletes when it is scaled down to what is wanted. */
-export async function lossesByScaling(read: View, ref: ObjectRef, wanted: Wanted): Promise<Loss[]> {
-  const replicas = valueAt(wanted, ["spec", "replicas"]);
-  if (groupKindOf(ref) !== STATEFUL_SET || typeof replicas !== "number") return [];
+export async function lossesByScaling(read: View, ref: ObjectRef, wanted: object): Promise<Loss[]> {
+  if (groupKindOf(ref) !== STATEFUL_SET) return [];
+  const replicas = revealed(valueAt(wanted, ["spec", "replicas"]));
   const live = await readObject(read, ref, { metadataOnly: false });
   if (!live || (retentionOf(wanted, "whenScaled") ?? retentionOf(live, "whenScaled")) !== "Delete") return [];
-  const first = Number(valueAt(live, ["spec", "ordinals", "start"]) ?? 0) + replicas;
-  const surplus = Math.max(0, Number(valueAt(live, ["spec", "replicas"])) - replicas);
+  const startOf = (set: unknown): number => Number(valueAt(set, ["spec", "ordinals", "start"]) ?? 0);
+  const start = startOf(valueAt(wanted, ["spec", "ordinals"]) ? wanted : live);
+  const running = Number(valueAt(live, ["spec", "replicas"]));
+  const end = start + (typeof replicas === "number" ? replicas : running);
+  const surplus = Array.from({ length: running }, (_, index) => startOf(live) + index).filter(
+    (ordinal) => ordinal < start || ordinal >= end,
+  );
   const templates = (valueAt(live, ["spec", "volumeClaimTemplates"]) ?? []) as KubeObject[];
-  const cause = `StatefulSet ${refText(ref)} is scaled down to ${replicas} with whenScaled: Delete`;
+  const cause = `StatefulSet ${refText(ref)} ${start === startOf(live) ? `is scaled down to ${end - start}` : "moves its ordinals"} with whenScaled: Delete`;
   return templates.flatMap(({ metadata }) =>
-    Array.from({ length: surplus }, (_, index): Loss => {
-      const name = `${metadata.name}-${ref.name}-${first + index}`;
+    surplus.map((ordinal): Loss => {
+      const name = `${metadata.name}-${ref.name}-${ordinal}`;
       return { ref: { apiVersion: "v1", kind: CLAIM.kind, name, namespace: ref.namespace }, fate: "deleted", cause };
     }),
   );

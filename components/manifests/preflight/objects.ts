@@ -1,15 +1,22 @@
 import type { Preflight } from "../../addon/cluster.ts";
-import type { ObjectManifest } from "../../addon/object.ts";
-import { findReplacement, lossesByScaling, type Replacement } from "../../addon/plan/data.ts";
-import type { Loss } from "../../addon/plan/fates.ts";
+import { checkAnswers, UNKNOWN_FIELDS } from "../../addon/dry-run/findings.ts";
+import type { Answer } from "../../addon/dry-run/request.ts";
+import type { Handling, ObjectManifest } from "../../addon/object.ts";
+import { lossesByScaling } from "../../addon/plan/data.ts";
 import type { ObjectPlan } from "../../addon/plan/plan.ts";
 import type { Scope } from "../../addon/scope.ts";
-import { type Finding, OTHER_STACK, refusal } from "../../base/findings.ts";
+import { type Finding, notice, OTHER_STACK, refusal } from "../../base/findings.ts";
+import { valueAt } from "../../base/values.ts";
+import { some } from "../../base/words.ts";
 import { releaseHolding, releaseId } from "../../helm/ownership.ts";
 import { readOwner } from "../../helm/records.ts";
 import { readObject, resolveRefs } from "../../kube/lookup.ts";
 import { type ObjectRef, titleOf } from "../../kube/types.ts";
 import { declareObjects, OBJECTS_HOLDER, objectsRecord } from "./removal.ts";
+import { fieldsLostByProvider, PROVIDER_VERSION } from "../rules/provider.ts";
+import { describeReplacement } from "../rules/replacement.ts";
+import type { InventoryInputs } from "../tasks/inventory.ts";
+import { askAboutNamespaces, askAboutPatches, type Decision, decideWrites } from "./writes.ts";
 
 export function refOfManifest({ apiVersion, kind, metadata: { name, namespace } }: ObjectManifest): ObjectRef {
   return { apiVersion, kind, name, namespace };
@@ -17,15 +24,19 @@ export function refOfManifest({ apiVersion, kind, metadata: { name, namespace } 
 
 export interface Listed {
   objects: ObjectManifest[];
+  /** These are shared with other add-ons, and never deleted. */
+  namespaces?: ObjectManifest[];
   patches?: ObjectManifest[];
+  /** What the field managers of the patches start with. */
+  patchManager?: string;
   /** For objects whose namespace only the cluster knows. */
   locate?: (preflight: Preflight) => Promise<Pick<ObjectRef, "namespace">>;
 }
 
 interface Inspected {
   refs: ObjectRef[];
-  replacements: (Replacement | undefined)[];
-  replace: { ref: ObjectRef; uid: string }[];
+  handlings: Handling[];
+  planned: InventoryInputs["planned"];
 }
 
 /** The plan has judged the releases of this stack. */
@@ -41,33 +52,58 @@ async function checkRelease(preflight: Preflight, scope: Scope, plan: ObjectPlan
   return [refusal(message, stack && stack !== scope.owner ? OTHER_STACK : undefined)];
 }
 
-export async function inspectListed(
-  preflight: Preflight,
-  scope: Scope,
-  { objects, locate }: Listed,
-): Promise<Inspected> {
+function checkLostFields({ ref, object, unknownFields, droppedFields }: Answer): Finding[] {
+  const lost = fieldsLostByProvider(object).filter((field) => ![...unknownFields, ...droppedFields].includes(field));
+  const message =
+    `${titleOf(ref)} sets ${some(lost)}, which Pulumi's Kubernetes provider ${PROVIDER_VERSION} does not know and ` +
+    "would leave out. Move that field to an entry under patches, which Keelson applies itself.";
+  return lost.length > 0 ? [refusal(message, UNKNOWN_FIELDS)] : [];
+}
+
+function describe({ ref, replace, patch, losses }: Decision): Finding[] {
+  // The plan speaks of a replacement that loses data.
+  if (replace) return losses.length > 0 ? [] : [describeReplacement(ref, replace.fields)];
+  const message = `${titleOf(ref)} changes its strategy in place, and loses its rollingUpdate settings.`;
+  return patch ? [notice("object", message)] : [];
+}
+
+export async function inspectListed(preflight: Preflight, scope: Scope, listed: Listed): Promise<Inspected> {
+  const { objects, namespaces = [], patches = [], patchManager, locate } = listed;
   const located = await locate?.(preflight);
   const refs = objects.map((object) => ({ ...refOfManifest(object), ...located }));
   const resolved = await resolveRefs(preflight.client, refs);
   const pairs = resolved.map((ref, index) => [ref, objects[index] as ObjectManifest] as const);
-  const replacements = await Promise.all(pairs.map((pair) => findReplacement(preflight, ...pair)));
-  const replaced = resolved.flatMap((ref, index): Loss[] => {
-    const changed = replacements[index]?.changed ?? [];
-    return changed.length > 0 ? [{ ref, fate: "replaced", cause: `${changed.join(", ")} cannot change in place` }] : [];
-  });
-  const scaled = (await Promise.all(pairs.map((pair) => lossesByScaling(preflight, ...pair)))).flat();
+  const [decisions, ofNamespaces, ofPatches] = await Promise.all([
+    decideWrites(preflight, scope, pairs),
+    askAboutNamespaces(preflight, namespaces),
+    askAboutPatches(preflight, scope, patches, patchManager),
+  ]);
+  const ofObjects = decisions.flatMap(({ answer }) => answer ?? []);
+  const byPatches = await Promise.all(ofPatches.map(({ ref, result, object }) => lossesByScaling(preflight, ref, result ?? object)));
+  const losses = [...decisions.flatMap((decision) => decision.losses), ...byPatches.flat()];
+  // An object whose spec is settled only after the inspections may or may not change, and brings nothing.
+  const writes = [...ofNamespaces, ...ofObjects, ...ofPatches]
+    .filter(({ outcome, object }) => outcome !== "unchanged" && !(valueAt(object, ["spec"]) instanceof Promise))
+    .map(({ object }) => object);
 
   const former = await scope.cluster.formerHolder(OBJECTS_HOLDER, scope.key);
   const { key: addon, deletesData } = scope;
   const keep = scope.keep || (former?.keep ?? false);
   const record = objectsRecord(addon, { keep, deletesData, objects: former?.objects ?? [] });
-  const plan = await preflight.plan([
-    { ...declareObjects(scope.owner, record, refs), losses: [...replaced, ...scaled] },
-  ]);
-  preflight.report(...(await Promise.all(resolved.map((ref) => checkRelease(preflight, scope, plan, ref)))).flat());
-  const replace = replaced.map(async ({ ref }) => ({
-    ref,
-    uid: (await readObject(preflight, ref))?.metadata.uid ?? "",
-  }));
-  return { refs, replacements, replace: await Promise.all(replace) };
+  const plan = await preflight.plan([{ ...declareObjects(scope.owner, record, refs), losses, writes }]);
+
+  // A patch comes after whatever else writes its object.
+  const isWrittenFirst = ({ ref, object }: Answer): boolean =>
+    plan.writes.some((other) => other !== object && other.kind === ref.kind && other.metadata.name === ref.name);
+  const answers = [...ofNamespaces, ...ofObjects, ...ofPatches.filter((it) => !it.rejection || !isWrittenFirst(it))];
+  preflight.report(
+    ...(await Promise.all(resolved.map((ref) => checkRelease(preflight, scope, plan, ref)))).flat(),
+    ...checkAnswers(answers, { plan, scope, unknownFields: "refuse", staged: true }),
+    ...ofObjects.flatMap(checkLostFields),
+    ...decisions.flatMap(describe),
+  );
+  const replace = decisions.flatMap(({ ref, replace }) => (replace ? [{ ref, uid: replace.uid }] : []));
+  const patch = decisions.flatMap(({ ref, patch }) => (patch ? [{ ref, patch: JSON.stringify(patch) }] : []));
+  const planned = replace.length + patch.length > 0 ? { replace, patch } : undefined;
+  return { refs, handlings: decisions.map(({ handling }) => handling), planned };
 }

@@ -10,6 +10,7 @@ import {
 } from "../../addon/annotations.ts";
 import { CRD_KIND, droppedBy, fateOf, type Holder } from "../../addon/plan/fates.ts";
 import { type Declaration, observe } from "../../addon/plan/plan.ts";
+import { contains } from "../../base/values.ts";
 import { counted } from "../../base/words.ts";
 import { releaseHolding, releaseId } from "../../helm/ownership.ts";
 import type { Client } from "../../kube/client.ts";
@@ -28,8 +29,14 @@ export interface InventoryInputs {
   patched: ObjectRef[];
   keep: boolean;
   deletesData: boolean;
-  /** Objects to delete now, so that the run creates them again. */
-  planned?: { replace: { ref: ObjectRef; uid: string }[] };
+  planned?:
+    | {
+        /** Objects to delete now, so that the run creates them again. */
+        replace: { ref: ObjectRef; uid: string }[];
+        /** Merge patches without which an object's apply would be rejected. As JSON, since Pulumi drops a null. */
+        patch?: { ref: ObjectRef; patch: string }[];
+      }
+    | undefined;
 }
 
 const WITH_DATA = "with-data";
@@ -137,6 +144,20 @@ async function deleteReplaced({ planned }: InventoryInputs, { client }: View): P
   return ready();
 }
 
+/** The provider takes over the fields of this manager, so a later edit of the manifest can still remove them. */
+const PROVIDER_MANAGER = "pulumi-kubernetes";
+
+async function patchFirst({ planned }: InventoryInputs, { client }: View): Promise<Verdict> {
+  for (const { ref, patch } of planned?.patch ?? []) {
+    const kind = await servedKind(client, ref);
+    const live = kind && (await client.get(kind, ref));
+    const body: unknown = JSON.parse(patch);
+    if (!live || contains(live, body)) continue;
+    return acting(`changing the strategy of ${titleOf(ref)}`, () => client.patch(kind, ref, body, { fieldManager: PROVIDER_MANAGER }));
+  }
+  return ready();
+}
+
 function prepare(inputs: InventoryInputs & TaskInputs, read: View, memory: Memory, stored?: InventoryInputs) {
   return firstUnready(
     () =>
@@ -145,6 +166,7 @@ function prepare(inputs: InventoryInputs & TaskInputs, read: View, memory: Memor
         message: (found) => `noting ${counted(found.length, "object")} that left or rejoined the add-on`,
         write: ({ live, annotations }) => annotate(read.client, live, annotations),
       }),
+    () => patchFirst(inputs, read),
     () => deleteReplaced(inputs, read),
   );
 }
