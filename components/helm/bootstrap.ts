@@ -7,7 +7,8 @@ import { someLeaf } from "../base/values.ts";
 import type { ObjectRef } from "../kube/types.ts";
 import { helmRelease, holdRelease, type InstallArgs, releaseTask } from "./install.ts";
 import { releaseId } from "./ownership.ts";
-import { type ChartSource, type Inspected, inspectRelease, rendererFor, sourceOf } from "./preflight/release.ts";
+import { type Inspected, inspectRelease } from "./preflight/inspect.ts";
+import { type ChartSource, rendererFor, sourceOf } from "./preflight/release.ts";
 import { RELEASE_HOLDER } from "./preflight/removal.ts";
 import { readDeployed, readRelease, readWritten } from "./records.ts";
 import { readWorkloads, workloadsIn } from "./tasks/rollout.ts";
@@ -38,7 +39,8 @@ async function inspectBootstrap(
     // One that the state does not retain yet would be uninstalled by leaving it.
     const former = await scope.cluster.formerHolder(RELEASE_HOLDER, releaseId(ref));
     if (staysOut && (!former || former.keep)) return { workloads: [] };
-    const inspected = { live, adopting: false, values: args.values, description: live.description, planned: undefined };
+    const { values } = args;
+    const inspected = { client: preflight.client, live, values, meant: values, description: live.description };
     return { inspected, frozen: true, workloads: [] };
   }
   // Argo CD keeps no Helm record, so the workloads tell whether the chart is there.

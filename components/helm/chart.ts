@@ -31,8 +31,8 @@ function directoryFiles(root: string, under = ""): [string, Buffer][] {
 }
 
 /** The entries of a chart archive, without the chart's own folder in their names. */
-function archiveFiles(path: string): [string, Buffer][] {
-  const tar = gunzipSync(readFileSync(path));
+function archiveFiles(archive: Buffer): [string, Buffer][] {
+  const tar = gunzipSync(archive);
   const field = (from: number, length: number): string =>
     tar.toString("utf8", from, from + length).replace(/\0.*/s, "");
   const files: [string, Buffer][] = [];
@@ -49,7 +49,7 @@ function filesOf(path: string): Files {
   const cure = "Name a chart's directory or its .tgz archive, relative to the project.";
   if (!existsSync(path)) throw new KeelsonError(`The chart ${path} does not exist. ${cure}`);
   try {
-    const files = new Map(statSync(path).isDirectory() ? directoryFiles(path) : archiveFiles(path));
+    const files = new Map(statSync(path).isDirectory() ? directoryFiles(path) : archiveFiles(readFileSync(path)));
     if (files.has("Chart.yaml")) return files;
   } catch (error) {
     throw new KeelsonError(`The chart ${path} cannot be read: ${messageOf(error)}. ${cure}`);
@@ -74,5 +74,35 @@ export function localChart(path: string): LocalChart {
       return mapIn("values.yaml");
     },
     digest: hash.digest("hex").slice(0, 12),
+  };
+}
+
+/** What a chart's source tells that one rendering of it cannot. */
+export interface ChartTraits {
+  /** It asks the cluster or the release's history, so Helm may render other objects than a preview does. */
+  looksUp: boolean;
+  hasCrdFolder: boolean;
+  /** Whether a template or a value names this hook event, under any condition. */
+  mayHook(event: string): boolean;
+}
+
+export const UNKNOWN_TRAITS: ChartTraits = { looksUp: true, hasCrdFolder: true, mayHook: () => true };
+
+function withSubcharts(files: [string, Buffer][]): [string, Buffer][] {
+  return files.flatMap((file) =>
+    /(^|\/)charts\/[^/]+\.tgz$/.test(file[0]) ? withSubcharts(archiveFiles(file[1])) : [file],
+  );
+}
+
+/** `values` count too, since a chart may run them as templates. */
+export function traitsOf(path: string, values: Values): ChartTraits {
+  const files = withSubcharts([...filesOf(path)]);
+  const sources = files.filter(([name]) => !/\.md$|(^|\/)(NOTES\.txt$|values\.schema\.json$|crds\/[^/]*$)/.test(name));
+  const text = [...sources.map(([, content]) => content.toString()), JSON.stringify(values)].join("\n");
+  const actions = text.match(/\{\{.*?\}\}/gs) ?? [];
+  return {
+    looksUp: actions.some((action) => /(?<![\w.$])lookup\s|Release\.(IsUpgrade|IsInstall|Revision)/.test(action)),
+    hasCrdFolder: files.some(([name]) => /^(charts\/[^/]+\/)*crds\//.test(name)),
+    mayHook: (event) => text.includes(event),
   };
 }

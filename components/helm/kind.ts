@@ -11,6 +11,7 @@ export const INSTALLS_CHART = {
 
 export const releases = defineKind({
   ...INSTALLS_CHART,
+  freeFormKeys: ["values", "patches"],
   section: "releases",
   description: "Helm releases, by add-on name.",
   schema: releaseSchema,

@@ -25,6 +25,14 @@ export function helmOwnership({ name, namespace }: ReleaseRef): Pick<KubeObject[
   return { labels: { [MANAGED_BY]: "Helm" }, annotations: { [RELEASE_NAME]: name, [RELEASE_NAMESPACE]: namespace } };
 }
 
+/** The object as Helm sends it to the API server. */
+export function asSent(object: ChartObject, release: ReleaseRef): ChartObject {
+  const { labels, annotations } = helmOwnership(release);
+  const { metadata } = object;
+  const marks = { labels: { ...metadata.labels, ...labels }, annotations: { ...metadata.annotations, ...annotations } };
+  return { ...object, metadata: { ...metadata, ...marks } };
+}
+
 export function isOwnedByRelease(live: KubeObject, release: ReleaseRef): boolean {
   return contains(live.metadata, helmOwnership(release));
 }
@@ -102,4 +110,8 @@ export function refOf({ apiVersion, kind, metadata }: ChartObject, namespace: st
 /** Names a chart's object whatever its API version, and whether or not it spells out the release's namespace. */
 export function objectKey(object: ChartObject, namespace: string): string {
   return objectId(refOf(object, namespace));
+}
+
+export function byKey(objects: ChartObject[], namespace: string): Map<string, ChartObject> {
+  return new Map(objects.map((object) => [objectKey(object, namespace), object]));
 }

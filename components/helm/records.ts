@@ -4,6 +4,7 @@ import { type Values, valueAt } from "../base/values.ts";
 import { unsourced } from "../config/faults.ts";
 import { unwrapLists } from "../config/files.ts";
 import { parseDocuments } from "../config/yaml/documents.ts";
+import { yamlText } from "../config/yaml/print.ts";
 import type { Client } from "../kube/client.ts";
 import { type DataObject, SECRET } from "../kube/kinds.ts";
 import type { Kind, KubeObject, Reader } from "../kube/types.ts";
@@ -21,10 +22,11 @@ export interface HelmRecord {
   name: string;
   namespace: string;
   version: number;
-  info: { status: string; description?: string };
+  info: { status: string; description?: string; first_deployed?: string; last_deployed?: string };
   chart?: { metadata?: { name?: string; version?: string; appVersion?: string }; values?: Values | null };
   config?: Values | null;
   manifest?: string;
+  hooks?: { events?: string[]; manifest: string; last_run?: { phase?: string } }[];
   apply_method?: string;
 }
 
@@ -48,6 +50,11 @@ export interface LiveRelease extends ReleaseRef {
   chartValues: Values;
   /** What the chart rendered, without hooks and crds/. An object may leave its namespace unsaid. */
   readonly objects: ChartObject[];
+  readonly hooks: ChartObject[];
+  /** It is an install, and no upgrade or rollback. */
+  isInstall: boolean;
+  /** The events that have a hook which has not succeeded in this revision. */
+  openEvents: string[];
 }
 
 const RECORD_INDEX: Kind = { ...SECRET, selector: "owner=helm", metadataOnly: true };
@@ -77,14 +84,37 @@ export function encodeRecord(record: HelmRecord): Record<string, string> {
   return { release: Buffer.from(gzipSync(JSON.stringify(record)).toString("base64")).toString("base64") };
 }
 
+/** The Secret that holds this record. */
+export function recordSecret(record: HelmRecord): KubeObject {
+  const { name, namespace, version, info } = record;
+  const labels = { owner: "helm", name, status: info.status, version: String(version) };
+  const metadata = { name: recordName(name, version), namespace, labels };
+  return Object.assign({ metadata }, { type: "helm.sh/release.v1", data: encodeRecord(record) });
+}
+
+/** The text that Helm reads as these objects. */
+export function manifestOf(objects: ChartObject[]): string {
+  return objects.map((object) => `---\n${yamlText(object)}`).join("");
+}
+
 /** The objects among a manifest's documents, with lists unpacked. */
 export function objectsIn(documents: unknown[]): ChartObject[] {
   const objects = documents.flatMap((document) => unwrapLists(unsourced(document))).map(({ value }) => value);
   return objects.filter((object): object is ChartObject => Boolean(valueAt(object, ["metadata", "name"])));
 }
 
-function revisionIn(secret: DataObject): LiveRelease {
-  const { name, namespace, version, info, chart, config, manifest = "", apply_method } = decodeRecord(secret);
+export function revisionIn(secret: DataObject): LiveRelease {
+  const {
+    name,
+    namespace,
+    version,
+    info,
+    chart,
+    config,
+    manifest = "",
+    hooks = [],
+    apply_method,
+  } = decodeRecord(secret);
   let objects: ChartObject[] | undefined;
   return {
     name,
@@ -104,6 +134,11 @@ function revisionIn(secret: DataObject): LiveRelease {
       objects ??= objectsIn(parseDocuments(manifest, `the manifest of release ${name}`));
       return objects;
     },
+    get hooks() {
+      return objectsIn(hooks.flatMap((hook) => parseDocuments(hook.manifest, `a hook of release ${name}`)));
+    },
+    isInstall: info.first_deployed === info.last_deployed,
+    openEvents: hooks.flatMap(({ events = [], last_run }) => (last_run?.phase === "Succeeded" ? [] : events)),
   };
 }
 
@@ -148,12 +183,28 @@ export async function readSuperseded(read: Reader, ref: ReleaseRef): Promise<Liv
   );
 }
 
+/** The revisions before `before` that Helm began and did not complete, back to the last one that it did. */
+export async function readFailed(read: Reader, ref: ReleaseRef, before = Infinity): Promise<LiveRelease[]> {
+  const earlier = (await historyOf(read, ref)).filter((entry) => revisionOf(entry) < before);
+  const end = earlier.findIndex((entry) => !/^(failed|pending-)/.test(statusOf(entry) ?? ""));
+  const failed = await Promise.all(earlier.slice(0, end < 0 ? undefined : end).map((entry) => open(read, entry)));
+  return failed.filter((release) => release !== undefined);
+}
+
+export function readRecordSecret(read: Reader, live: LiveRelease): Promise<DataObject | undefined> {
+  return read.get(RECORD, { namespace: live.namespace, name: recordName(live.name, live.revision) });
+}
+
+export function setStatus(client: Client, live: LiveRelease, status: string): Promise<void> {
+  return editRecord(client, live, (record) => ({ ...record, info: { ...record.info, status } }));
+}
+
 export async function editRecord(
   client: Client,
   live: LiveRelease,
   edit: (record: HelmRecord) => HelmRecord,
 ): Promise<void> {
-  const secret = await client.get(RECORD, { namespace: live.namespace, name: recordName(live.name, live.revision) });
+  const secret = await readRecordSecret(client, live);
   if (!secret) return;
   const record = edit(decodeRecord(secret));
   const metadata = { resourceVersion: secret.metadata.resourceVersion, labels: { status: record.info.status } };
@@ -169,6 +220,9 @@ export function parseDescription(description: string): { owner: string; digest: 
   const [, owner, digest, mark] = /^Keelson (\S+) (\S+) (\S+)$/.exec(description) ?? [];
   return owner && digest && mark ? { owner, digest, mark } : undefined;
 }
+
+/** Starts the mark of a revision that `onFailure: rollback` made. */
+export const ROLLBACK_MARK = "rollback-to-";
 
 /** The description of the last revision that Keelson wrote, even if someone has upgraded the release by hand since. */
 export async function readWritten(read: Reader, ref: ReleaseRef): Promise<ReturnType<typeof parseDescription>> {

@@ -22,8 +22,8 @@ export class Release extends pulumi.ComponentResource {
     super("keelson:index:Release", name, {}, opts);
     const bootstrap = spec.manage === "bootstrap";
     const scope = new Scope(this, { name, key, spec, opts, keepByDefault: bootstrap });
-    const { namespace, namespaceLabels, chart, values } = spec;
-    const install = { release, namespace, namespaceLabels, chart, values };
+    const { namespace, namespaceLabels, chart, values, patches, crds, postHooks, onFailure } = spec;
+    const install = { release, namespace, namespaceLabels, chart, values, patches, crds, postHooks, onFailure };
     const ready = bootstrap ? bootstrapChart(scope, install) : installChart(scope, install).ready;
     scope.readyWhen(ready);
     // Through the wait, so that whatever uses an output also waits.

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { DELETE_DATA } from "../base/findings.ts";
-import type { Values } from "../base/values.ts";
+import { isDeferred, type SecretText } from "../base/secrets.ts";
+import { isMap, revealed, someLeaf, type Values } from "../base/values.ts";
 import {
   type AddonArgs,
   addonKeys,
@@ -20,6 +21,9 @@ export const HELM_GUARDS = [
   "adopt-objects",
   "adopt-changes",
   "adopt-credentials",
+  "dry-run",
+  "unserved-kinds",
+  "patch-nulls",
   DELETE_DATA,
 ] as const;
 
@@ -34,7 +38,14 @@ const chartKeys = z.strictObject({
     )
     .optional()
     .describe("The Helm repository."),
-  name: z.string().min(1).optional().describe("The chart's name in the repository, or its oci:// address."),
+  name: z
+    .string()
+    .regex(
+      /^([^@]+|oci:\/\/[^@]+@sha256:[\da-f]{64})$/,
+      "must be a name, or an oci:// address that may end in @sha256: and 64 hex digits",
+    )
+    .optional()
+    .describe("The chart's name in the repository, or its oci:// address, which a digest may follow."),
   version: quotedText
     .regex(/^v?\d+\.\d+\.\d+([-+][\w.+-]+)?$/, 'must be one exact version, such as "1.2.3"')
     .optional()
@@ -57,6 +68,16 @@ export interface DefaultChart {
   version: string;
 }
 
+/** The digest that an OCI chart is pinned to. */
+export function ociDigestOf({ name }: ChartSpec): string | undefined {
+  return name?.split("@")[1];
+}
+
+/** The last part of the chart's address, without a tag or digest. */
+export function bareNameOf({ name = "" }: ChartSpec): string {
+  return name.replace(/^.*\//, "").replace(/[:@].*/, "");
+}
+
 /** The stated chart, completed from the default. */
 export function resolveChart(stated: ChartSpec, pinned?: DefaultChart): ChartSpec {
   if (stated.path !== undefined || pinned === undefined) return stated;
@@ -72,6 +93,7 @@ function chartFaults(chart: ChartSpec, complete: boolean): [key: keyof ChartSpec
       .map((key) => [key, "does not go with path, since a local chart is used as it is; remove one of them"]);
   }
   const oci = chart.name?.startsWith("oci://") ?? false;
+  const [version, digest] = [chart.version !== undefined, ociDigestOf(chart) !== undefined];
   const checks: [boolean, keyof ChartSpec, string][] = [
     [oci && chart.repo !== undefined, "repo", "does not go with an oci:// name; remove it"],
     [!oci && (chart.name?.includes("/") ?? false), "name", "must be the bare chart name; the address goes in repo"],
@@ -84,7 +106,8 @@ function chartFaults(chart: ChartSpec, complete: boolean): [key: keyof ChartSpec
     [chart.password !== undefined && chart.username === undefined, "username", "is needed beside password"],
     [complete && chart.name === undefined, "name", "is needed, unless path names a local chart"],
     [complete && !oci && chart.repo === undefined, "repo", "is needed, unless name is an oci:// address"],
-    [complete && chart.version === undefined, "version", "is needed: an unpinned chart would change by itself"],
+    [complete && !version && !digest, "version", "is needed: an unpinned chart would change by itself"],
+    [!complete && !version && digest, "version", "is needed beside a digest, since the upgrade checks go by it"],
   ];
   return checks.filter(([broken]) => broken).map(([, key, message]) => [key, message]);
 }
@@ -112,15 +135,69 @@ export const valuesKeys = {
   values: freeForm.default({}).describe("Helm values, merged over the files: maps merge, lists replace."),
 };
 
+/** In a config key that holds a secret, any text may arrive as one. */
+const patchText = z.preprocess(revealed, z.string().min(1));
+
+const patchSchema = z.strictObject({
+  target: z
+    .strictObject({
+      group: patchText.optional().describe("The API group, or a regular expression."),
+      version: patchText.optional().describe("The API version, without the group."),
+      kind: patchText.optional().describe("The kind, or a regular expression."),
+      name: patchText.optional().describe("The name, or a regular expression."),
+      namespace: patchText.optional().describe("The namespace, or a regular expression."),
+      labelSelector: patchText.optional().describe("A label selector, such as app=web."),
+      annotationSelector: patchText.optional().describe("A selector on annotations."),
+    })
+    .optional()
+    .describe("The objects to patch. Default: the one that a strategic merge patch names."),
+  patch: z
+    .custom<Values | Values[] | string | SecretText>(
+      (patch) =>
+        !someLeaf(patch, isDeferred) &&
+        (isMap(patch) || typeof revealed(patch) === "string" || (Array.isArray(patch) && patch.every(isMap))),
+      "must be a strategic merge patch, a list of JSON 6902 operations, or the YAML text of either, without Outputs",
+    )
+    .meta({ type: ["object", "array", "string"] })
+    .describe("A strategic merge patch or a list of JSON 6902 operations, as YAML or as text."),
+});
+
+export type Patch = z.output<typeof patchSchema>;
+
+const patches = z
+  .array(
+    patchSchema.refine(({ target, patch }) => target !== undefined || !Array.isArray(patch), {
+      path: ["target"],
+      error: "is needed beside JSON 6902 operations, which name no object",
+    }),
+  )
+  .default([])
+  .describe("Kustomize patches on the rendered chart. They need kustomize or kubectl on PATH.");
+
+export const onFailure = z
+  .enum(["leave", "rollback"])
+  .default("leave")
+  .describe("With rollback, a failed upgrade is followed by the last healthy revision. The run fails either way.");
+
 export const releaseSchema = z
   .strictObject({
-    ...addonKeys(HELM_GUARDS),
+    ...addonKeys([...HELM_GUARDS, "shared-crds"]),
     waitExcept,
     namespace: dnsLabel.describe("The release's namespace. It is created when missing, and never deleted."),
     namespaceLabels: labels.default({}).describe("Labels to set on the namespace."),
     release: releaseName.optional().describe("The Helm release's name. Default: the add-on's name."),
     chart: requiredChart,
     ...valuesKeys,
+    patches,
+    crds: z
+      .enum(["upgrade", "create", "skip"])
+      .default("create")
+      .describe("The chart's crds/ folder: create what is missing and warn of the rest, upgrade it all, or skip it."),
+    postHooks: z
+      .enum(["whenReady", "immediately"])
+      .default("whenReady")
+      .describe("When post-install and post-upgrade hooks run: once the chart's pods are ready, or without waiting."),
+    onFailure,
     manage: z
       .enum(["always", "bootstrap"])
       .default("always")
@@ -154,6 +231,14 @@ export interface ReleaseArgs extends AddonArgs<GuardOf<ReleaseSpec>>, ChartValue
   namespaceLabels?: Record<string, string> | undefined;
   /** The Helm release's name. Default: the component's. */
   release?: string | undefined;
+  /** Kustomize patches on the rendered chart. They may hold no Outputs. */
+  patches?: Patch[] | undefined;
+  /** The chart's crds/ folder. Default: `create`, which creates what is missing and warns of what is outdated. */
+  crds?: ReleaseSpec["crds"] | undefined;
+  /** When post-install and post-upgrade hooks run. Default: `whenReady`. */
+  postHooks?: ReleaseSpec["postHooks"] | undefined;
+  /** With `rollback`, a failed upgrade is followed by the last healthy revision. Default: `leave`. */
+  onFailure?: ReleaseSpec["onFailure"] | undefined;
   /** With `bootstrap` the release is installed when absent, and afterwards only checked for health. */
   manage?: "always" | "bootstrap" | undefined;
 }

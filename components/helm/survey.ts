@@ -1,11 +1,15 @@
 import type { Health, Surveyed } from "../addon/kind.ts";
 import type { Reader } from "../kube/types.ts";
 import type { View } from "../kube/view.ts";
+import { allowNulls } from "./preflight/nulls.ts";
 import { type LiveRelease, listReleases, type ReleaseRef, readRelease } from "./records.ts";
+import { dueEvent } from "./tasks/hooks.ts";
 import { judgeRelease } from "./tasks/rollout.ts";
 
 export async function releaseHealth(read: Reader, live: LiveRelease, except?: string[]): Promise<Surveyed["health"]> {
   if (live.status !== "deployed") return { ready: false, message: `revision ${live.revision} is ${live.status}` };
+  const due = await dueEvent(read, live);
+  if (due) return { ready: false, message: `its ${due.event} hooks have not succeeded` };
   const verdict = await judgeRelease(read as View, live, except);
   return verdict.state === "ready"
     ? { ready: true, message: verdict.warnings?.join(" ") ?? "rolled out" }
@@ -32,6 +36,7 @@ export async function surveyReleases(read: Reader): Promise<Surveyed[]> {
           release: name,
           chart: { name: chartName, version: chartVersion },
           ...(Object.keys(values).length > 0 && { values }),
+          ...allowNulls(values, live),
         },
         health: await releaseHealth(read, live),
         version: chartVersion,

@@ -3,8 +3,7 @@
 import { checkOwner, OWNER_ANNOTATION } from "../../addon/annotations.ts";
 import type { ObjectPlan } from "../../addon/plan/plan.ts";
 import { type Finding, notice, OTHER_STACK, refusal } from "../../base/findings.ts";
-import { contains, valueAt } from "../../base/values.ts";
-import { NAMESPACE, workloadKind } from "../../kube/kinds.ts";
+import { NAMESPACE } from "../../kube/kinds.ts";
 import { readObject } from "../../kube/lookup.ts";
 import { type KubeObject, type ObjectRef, refText } from "../../kube/types.ts";
 import type { View } from "../../kube/view.ts";
@@ -15,6 +14,8 @@ import { type ChartObject, type ReleaseRef, readOwner } from "../records.ts";
 export interface Unowned {
   rendered: ChartObject;
   live: KubeObject;
+  /** The chart changes its pod template. */
+  restarts?: boolean;
   /** Another add-on of the stack lets go of it in this run. */
   handedOver?: boolean;
   /** The installed release that it is a part of, and the other stack that manages that release. */
@@ -23,27 +24,9 @@ export interface Unowned {
 
 const titleOf = ({ rendered, live }: Unowned): string => `${rendered.kind} ${refText(live.metadata)}`;
 
-function judgeWorkload(found: Unowned): Finding[] {
-  const { rendered, live } = found;
-  if (!workloadKind(rendered)) return [];
-  const [wanted, actual] = [rendered, live].map((object) => valueAt(object, ["spec", "selector"]));
-  // Helm removes nothing from an object that it adopts, so a selector with more keys stays as it is.
-  if (!contains(actual, wanted)) {
-    const cure =
-      "Set values that make them equal, or delete it with --cascade=orphan so that the chart's takes over its pods.";
-    return [
-      refusal(
-        `${titleOf(found)} has the selector ${JSON.stringify(actual)}, which cannot be changed to the chart's ${JSON.stringify(wanted)}. ${cure}`,
-      ),
-    ];
-  }
-  if (contains(valueAt(live, ["spec", "template"]), valueAt(rendered, ["spec", "template"]))) return [];
-  return [
-    notice(
-      "restart",
-      `${titleOf(found)} differs from the chart's, so adopting it restarts its pods by a rolling update.`,
-    ),
-  ];
+function judgeRestart(found: Unowned): Finding[] {
+  const message = `${titleOf(found)} differs from the chart's, so adopting it restarts its pods by a rolling update.`;
+  return found.restarts ? [notice("restart", message)] : [];
 }
 
 function judgeHolder(found: Unowned, owner: string): Finding[] {
@@ -59,7 +42,7 @@ export function judgeAdoption(found: Unowned[], owner: string): Finding[] {
   const message = `Objects of the chart exist without Helm's ownership marks: ${strangers.join(", ")}. Adopting them marks them and updates them in place; none is deleted.`;
   return [
     ...(strangers.length > 0 ? [refusal(message, "adopt-objects")] : []),
-    ...found.flatMap((each) => [...judgeHolder(each, owner), ...judgeWorkload(each)]),
+    ...found.flatMap((each) => [...judgeHolder(each, owner), ...judgeRestart(each)]),
   ];
 }
 
@@ -69,15 +52,17 @@ export interface Newcomers {
   /** What the chart renders, and the release does not hold yet. */
   objects: ChartObject[];
   plan: ObjectPlan;
+  restarts(object: ChartObject): boolean;
 }
 
-async function inspectOne(read: View, rendered: ChartObject, { owner, release, plan }: Newcomers): Promise<Unowned[]> {
-  const live = await readObject(read, refOf(rendered, release.namespace), { metadataOnly: !workloadKind(rendered) });
+async function inspectOne(read: View, rendered: ChartObject, newcomers: Newcomers): Promise<Unowned[]> {
+  const { owner, release, plan } = newcomers;
+  const live = await readObject(read, refOf(rendered, release.namespace));
   if (!live || (isOwnedByRelease(live, release) && !live.metadata.annotations?.[OWNER_ANNOTATION])) return [];
   const ref = { ...refOf(rendered, release.namespace), namespace: live.metadata.namespace };
   const holding = isOwnedByRelease(live, release) ? undefined : await releaseHolding(read, live, ref);
   const handedOver = plan.takesFrom(ref, releaseId(release), holding && releaseId(holding));
-  if (!holding) return [{ rendered, live, handedOver }];
+  if (!holding) return [{ rendered, live, handedOver, restarts: newcomers.restarts(rendered) }];
   const stack = await readOwner(read, holding);
   return [{ rendered, live, handedOver, rival: { release: holding, stack: stack === owner ? undefined : stack } }];
 }

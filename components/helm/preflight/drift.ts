@@ -1,7 +1,8 @@
+import { dryRun } from "../../addon/dry-run/request.ts";
 import { type Finding, notice } from "../../base/findings.ts";
-import { contains } from "../../base/values.ts";
 import { isBuiltIn, type KubeObject, refText } from "../../kube/types.ts";
 import type { View } from "../../kube/view.ts";
+import { asSent } from "../ownership.ts";
 import type { ChartObject, LiveRelease } from "../records.ts";
 
 /** People's tools. What a controller or a webhook changes it would change again, so that is no drift. */
@@ -27,8 +28,12 @@ async function driftOf(read: View, live: LiveRelease, object: ChartObject): Prom
   if (!found) return [`${title} is missing`];
   // Helm compares a custom resource with its last manifest, not with the cluster, so it would not undo the edit.
   if (!isBuiltIn(object.apiVersion) || !isTouchedSince(found, live.created)) return [];
-  const stated = { ...object, metadata: { labels: object.metadata.labels, annotations: object.metadata.annotations } };
-  return contains(await read.get(kind, ref), stated) ? [] : [`${title} was edited by hand`];
+  const sent = asSent(object, live);
+  const [answer] = await dryRun(read, [{ object: sent, previous: sent }], {
+    method: "helm",
+    namespace: live.namespace,
+  });
+  return answer?.changes.length ? [`${title} was edited by hand`] : [];
 }
 
 /** What was deleted or edited behind Helm's back. An upgrade restores it. */

@@ -1,5 +1,4 @@
 // Pulumi's preview shows a release's inputs. This says what they do to its objects and its pods.
-import { KeelsonError } from "../../base/errors.ts";
 import type { Finding } from "../../base/findings.ts";
 import { masked, type Values } from "../../base/values.ts";
 import { POD, workloadKind } from "../../kube/kinds.ts";
@@ -10,41 +9,45 @@ import { type ChartObject, type LiveRelease, parseDescription, type ReleaseRef, 
 import { configured, diffRelease, type ObjectChange, type ReleaseDiff } from "../rules/forecast-diff.ts";
 import { forecastRestart } from "../rules/forecast-restarts.ts";
 import { describeInstall, describeUpgrade } from "../rules/forecast-text.ts";
-import { sameVersion } from "../rules/takeover.ts";
 import type { ChartSpec } from "../schema.ts";
 
 export interface Upcoming {
   release: ReleaseRef;
   source: { chart: ChartSpec; name: string; version: string; digest: string };
   values: Values;
-  /** What `render` gave for the source and the values. */
+  /** What else may hold secrets that reach the objects. */
+  secrets?: unknown;
+  /** With the release's patches. */
   objects: ChartObject[];
+  /** The chart may render other objects in the upgrade than ahead of it. */
+  looksUp: boolean;
   announced?: ((object: ChartObject) => boolean) | undefined;
   replacing?: ((read: View) => Promise<Omit<ObjectRef, "apiVersion">[]>) | undefined;
-  render(chart: ChartSpec, values: Values, attempt?: number): Promise<ChartObject[]>;
-}
-
-/** The installed chart, where it can still be had. */
-function installedChart({ source }: Upcoming, live: LiveRelease): ChartSpec | undefined {
-  const { chart, name, version, digest } = source;
-  if (chart.path !== undefined) return parseDescription(live.description)?.digest === digest ? chart : undefined;
-  if (name !== live.chartName) return undefined;
-  return sameVersion(version, live.chartVersion) ? chart : { ...chart, version: live.chartVersion };
+  /** The same rendering once more. Undefined, as in the next, where it fails. */
+  renderAgain(): Promise<ChartObject[] | undefined>;
+  /** The chart and the values of that revision, where they can still be had. */
+  renderInstalled(live: LiveRelease): Promise<ChartObject[] | undefined>;
 }
 
 export async function diffAgainst(upcoming: Upcoming, live: LiveRelease): Promise<ReleaseDiff> {
-  const { source, values, objects: wanted, release } = upcoming;
+  const { objects: wanted, release, looksUp } = upcoming;
+  const plain = diffRelease({ live: live.objects, wanted, again: wanted }, release.namespace);
+  if (plain.added.length + plain.dropped.length === 0 && plain.staying.every(({ fields }) => fields.length === 0))
+    return plain;
   // Without one of these the forecast only says more than it needs to.
-  const tryRender = (chart: ChartSpec | undefined, given: Values, attempt?: number) =>
-    chart &&
-    upcoming
-      .render(chart, given, attempt)
-      .catch((error) => (error instanceof KeelsonError ? undefined : Promise.reject(error)));
   const [again = wanted, baseline] = await Promise.all([
-    tryRender(source.chart, values, 2),
-    tryRender(installedChart(upcoming, live), live.values),
+    upcoming.renderAgain(),
+    looksUp ? upcoming.renderInstalled(live) : undefined,
   ]);
-  return diffRelease({ live: live.objects, wanted, again, baseline }, release.namespace);
+  const diff = diffRelease({ live: live.objects, wanted, again, baseline }, release.namespace);
+  if (looksUp) return diff;
+  // A chart that cannot look anything up cannot keep what it generates, so every difference is real.
+  const staying = diff.staying.map((change) => ({
+    ...change,
+    expected: change.wanted,
+    fields: change.fields.map((field) => ({ ...field, cause: "config" as const })),
+  }));
+  return { ...plain, staying };
 }
 
 /** The fields of an object that the last upgrade changed. They show whether the chart keeps what it generates. */
@@ -79,16 +82,21 @@ async function restartsOf(read: View, live: LiveRelease, staying: ObjectChange[]
 /** `installed.diff.dropped` holds only what the upgrade really deletes. */
 export async function forecastRelease(
   read: View,
-  { release, source, values, objects, announced }: Upcoming,
+  { release, source, values, objects, announced, secrets }: Upcoming,
   installed?: { live: LiveRelease; diff: ReleaseDiff },
 ): Promise<Finding[]> {
   const { live, diff } = installed ?? {};
-  const move = { release, from: live && { name: live.chartName, version: live.chartVersion }, to: source, values };
+  const move = {
+    release,
+    from: live && { name: live.chartName, version: live.chartVersion },
+    to: source,
+    values: { values, secrets },
+  };
   const leftToHelm = diff?.staying.filter(({ wanted }) => !announced?.(wanted)) ?? [];
   const findings =
     live && diff
       ? [describeUpgrade(move, diff), ...(await restartsOf(read, live, leftToHelm))]
       : [describeInstall(move, objects)];
   // A chart may put a secret into the name of an object or of a field.
-  return findings.map((finding) => ({ ...finding, message: masked(finding.message, values) }));
+  return findings.map((finding) => ({ ...finding, message: masked(finding.message, move.values) }));
 }

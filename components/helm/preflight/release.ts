@@ -1,37 +1,31 @@
+// What a release is to be: its chart, its values and its patches.
 import { hash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { checkOwner } from "../../addon/annotations.ts";
 import type { Preflight } from "../../addon/cluster.ts";
 import { newInstanceId } from "../../addon/instance.ts";
 import type { Scope } from "../../addon/scope.ts";
 import { messageOf } from "../../base/errors.ts";
-import { notice, refusal, warning } from "../../base/findings.ts";
+import { refusal, warning } from "../../base/findings.ts";
 import { isDeferred } from "../../base/secrets.ts";
 import { mergeValues, revealed, someLeaf, type Values } from "../../base/values.ts";
-import { type ObjectRef, type Reader, refText } from "../../kube/types.ts";
+import type { ObjectRef, Reader } from "../../kube/types.ts";
 import { localChart } from "../chart.ts";
 import { type ReleaseRecord, releaseId } from "../ownership.ts";
+import { applyPatches } from "../patches.ts";
+import { type ChartObject, describeRevision, type LiveRelease, parseDescription } from "../records.ts";
+import { type Rendering, renderWithHooks } from "../render.ts";
+import { sameVersion } from "../rules/takeover.ts";
 import {
-  type ChartObject,
-  describeRevision,
-  type LiveRelease,
-  parseDescription,
-  type ReleaseRef,
-  readDeployed,
-  readOwner,
-  readRelease,
-} from "../records.ts";
-import { renderChart } from "../render.ts";
-import { judgeImport } from "../rules/secrets.ts";
-import { judgeTakeover, onlyTimedOut, sameVersion, type Wanted } from "../rules/takeover.ts";
-import { type ChartSpec, type DefaultChart, resolveChart } from "../schema.ts";
-import type { Preparation } from "../tasks/release.ts";
-import { declareUnchanged, inspectChange } from "./change.ts";
-import { inspectDrift } from "./drift.ts";
-import type { Upcoming } from "./forecast.ts";
-import { judgeNulls, withoutNulls } from "./nulls.ts";
-import { RELEASE_HOLDER } from "./removal.ts";
-import { inspectUnfinished, isUnfinished } from "./unfinished.ts";
+  bareNameOf,
+  type ChartSpec,
+  type DefaultChart,
+  ociDigestOf,
+  type Patch,
+  type ReleaseSpec,
+  resolveChart,
+} from "../schema.ts";
+import { nullPaths, PASSES_NULLS, PATCH_NULLS } from "./nulls.ts";
+import { quotedAsIn } from "./numbers.ts";
 
 export interface ChartArgs {
   release: string;
@@ -53,6 +47,14 @@ export interface ChartArgs {
   announced?: (object: ChartObject) => boolean;
   /** What `helm rollback` would do, where it must never be advised. */
   rollbackHarm?: string;
+  patches?: Patch[] | undefined;
+  /** Unset: as Helm has it, created at an install and then left alone. */
+  crds?: ReleaseSpec["crds"] | undefined;
+  /** Unset: immediately. */
+  postHooks?: ReleaseSpec["postHooks"] | undefined;
+  /** Objects that another wait judges. */
+  waitExcept?: string[] | undefined;
+  onFailure?: ReleaseSpec["onFailure"] | undefined;
 }
 
 /** The chart that is to be installed. */
@@ -60,32 +62,30 @@ export interface ChartSource {
   chart: ChartSpec;
   name: string;
   version: string;
-  /** Of a local chart's content, or of a remote one's address. */
+  /** Of a local chart's content, or of a remote one's address. After a `+` follows that of its patches. */
   digest: string;
 }
 
-/** What the inspection of a release found. */
-export interface Inspected {
-  live: LiveRelease | undefined;
-  /** The release is not yet this stack's. */
-  adopting: boolean;
-  values: Values;
-  /** The description that changes nothing, if the live release is as this stack left it. */
-  description: string | undefined;
-  /** Neither the config nor drift calls for an upgrade. */
-  atRest?: boolean;
-  planned: Preparation | undefined;
+const shortHash = (text: string): string => hash("sha256", text).slice(0, 12);
+
+/** Whether the effect of nulls is patched into the rendered chart, since the provider would drop them. */
+export function patchesNulls({ values }: ChartArgs, allow: readonly string[]): boolean {
+  return !PASSES_NULLS && allow.includes(PATCH_NULLS) && nullPaths(values).length > 0;
 }
 
-export function sourceOf({ chart: stated, pinned }: ChartArgs): ChartSource {
-  const chart = resolveChart(stated, pinned);
-  if (chart.path === undefined) {
-    const { repo = "", name = "", version = "" } = chart;
-    const digest = hash("sha256", `${repo} ${name}`).slice(0, 12);
-    return { chart, name: name.split("/").at(-1) ?? "", version, digest };
-  }
-  const { name, version, digest } = localChart(chart.path);
-  return { chart, name, version, digest };
+export function sourceOf(args: ChartArgs, allow: readonly string[] = []): ChartSource {
+  const chart = resolveChart(args.chart, args.pinned);
+  const { name, version, digest } =
+    chart.path === undefined
+      ? {
+          name: bareNameOf(chart),
+          version: chart.version ?? ociDigestOf(chart)?.slice(0, 19) ?? "",
+          digest: shortHash(`${chart.repo ?? ""} ${chart.name ?? ""}`),
+        }
+      : localChart(chart.path);
+  const edits = [...(args.patches ?? []), ...(patchesNulls(args, allow) ? nullPaths(args.values) : [])];
+  const patched = edits.length > 0 ? `+${shortHash(JSON.stringify(revealed(edits)))}` : "";
+  return { chart, name, version, digest: digest + patched };
 }
 
 /** A description that no earlier run can have stored. It is the same in a preview and in its update, where it can be. */
@@ -95,15 +95,29 @@ export function forcingDescription(scope: Scope, source: ChartSource, live: Live
 
 /** Failures that no earlier step of the run can cure. */
 const CERTAIN =
-  /specifications of the schema|parse error|failed to pull chart|failed to load chart|requires kubeVersion/;
+  /specifications of the schema|parse error|failed to pull chart|failed to load chart|requires kubeVersion|^its patches/;
 
-/** Renders any chart under the release's name, and throws where that fails. */
-function rendererOfAny(scope: Scope, args: ChartArgs): Upcoming["render"] {
-  return (chart, values, attempt) =>
-    renderChart(scope, { ...args, chart, attempt, values: mergeValues(values, args.renderValues) });
+/** Renders any chart under the release's name, without patches. It throws where that fails. */
+export function renderAs(
+  scope: Scope,
+  args: ChartArgs,
+  chart: ChartSpec,
+  values: Values,
+  more: Partial<Rendering> = {},
+) {
+  const { release, namespace, renderValues } = args;
+  return renderWithHooks(scope, { release, namespace, chart, values: mergeValues(values, renderValues), ...more });
 }
 
-/** Renders with the given values; undefined, and a word why, where that cannot be done ahead. */
+/** With the release's patches. Every preflight that asks gets the same answer, from one run of Kustomize. */
+export function patched(scope: Scope, { patches = [], namespace }: ChartArgs, objects: ChartObject[]): ChartObject[] {
+  const known = scope.cluster.shared(patched, () => new WeakMap<ChartObject[], ChartObject[]>());
+  const result = known.get(objects) ?? applyPatches(objects, patches, namespace);
+  known.set(objects, result);
+  return result;
+}
+
+/** Renders with the given values and the release's patches; undefined, and a word why, where that cannot be done ahead. */
 export function rendererFor(
   preflight: Preflight,
   scope: Scope,
@@ -113,12 +127,13 @@ export function rendererFor(
   return async (values: Values, attempt?: number): Promise<ChartObject[] | undefined> => {
     if (someLeaf([values, chart], isDeferred)) return undefined;
     try {
-      return await rendererOfAny(scope, args)(chart, values, attempt);
+      return patched(scope, args, (await renderAs(scope, args, chart, values, { attempt })).objects);
     } catch (error) {
       const reason = messageOf(error);
+      const cure = reason.startsWith("its patches") ? "Correct patches." : "Correct chart or values.";
       preflight.report(
         CERTAIN.test(reason)
-          ? refusal(`Chart ${name} ${version} cannot be installed: ${reason}\nCorrect chart or values.`)
+          ? refusal(`Chart ${name} ${version} cannot be installed: ${reason}\n${cure}`)
           : warning(
               `Chart ${name} ${version} could not be rendered ahead, so its objects are unchecked and Helm may fail: ${reason}`,
             ),
@@ -128,28 +143,14 @@ export function rendererFor(
   };
 }
 
+export function exceptedIn(scope: Scope, args: ChartArgs): string[] | undefined {
+  return args.waitExcept ?? scope.spec.waitExcept;
+}
+
 export function recordOf(scope: Scope, { namespace, release: name }: ChartArgs): ReleaseRecord {
   const { key: addon, keep, deletesData } = scope;
   const release = { namespace, name };
   return { type: "release", id: releaseId(release), addon, keep, deletesData, release };
-}
-
-/** Whether the release is to be adopted. */
-async function inspectOwnership(preflight: Preflight, scope: Scope, ref: ReleaseRef, wanted: Wanted): Promise<boolean> {
-  const [owner, completed, latest] = await Promise.all([
-    readOwner(preflight, ref),
-    readDeployed(preflight, ref),
-    readRelease(preflight, ref),
-  ]);
-  const deployed = completed ?? (latest && onlyTimedOut(latest) ? latest : undefined);
-  preflight.report(...checkOwner(`Helm release ${refText(ref)}`, owner, scope.owner));
-  // Pulumi imports a live release that is not in its state, and nothing makes the inputs of an import secret.
-  const isStored = await scope.cluster.formerHolder(RELEASE_HOLDER, releaseId(ref));
-  if (latest && !isStored) preflight.report(...judgeImport(latest, wanted.stated));
-  // A release that was never applied has nothing to preserve, and may be this stack's own failed first try.
-  if (owner === scope.owner || !deployed) return false;
-  preflight.report(...judgeTakeover(deployed, wanted));
-  return true;
 }
 
 /** Whether Keelson made this revision from the same chart and values, so that its objects need no rendering. */
@@ -157,85 +158,7 @@ export function isInstalledFrom(live: LiveRelease, source: ChartSource, values: 
   return (
     live.status === "deployed" &&
     parseDescription(live.description)?.digest === source.digest &&
-    sameVersion(live.chartVersion, source.version) &&
-    isDeepStrictEqual(revealed(values), live.values)
+    (ociDigestOf(source.chart) !== undefined || sameVersion(live.chartVersion, source.version)) &&
+    isDeepStrictEqual(revealed(quotedAsIn(values, live.values)), live.values)
   );
-}
-
-const NEW = { unchanged: false, description: undefined };
-
-/** Whether the live revision is what the config asks for, and still as this stack left it. */
-async function inspectRevision(
-  preflight: Preflight,
-  scope: Scope,
-  live: LiveRelease,
-  source: ChartSource,
-  values: Values,
-) {
-  const written = live.status === "deployed" ? parseDescription(live.description) : undefined;
-  if (written?.owner !== scope.owner) {
-    const found = live.status === "deployed" ? "was changed outside Keelson" : `is ${live.status}`;
-    const message = `Helm release ${refText(live)} ${found} at revision ${live.revision}. It is upgraded to match the config.`;
-    if (!isUnfinished(live)) preflight.report(notice("drift", message));
-    return NEW;
-  }
-  const unchanged = isInstalledFrom(live, source, values);
-  const drift = unchanged ? await inspectDrift(preflight, live) : [];
-  preflight.report(...drift);
-  return {
-    unchanged,
-    description: drift.length > 0 ? undefined : describeRevision(scope.owner, source.digest, written.mark),
-  };
-}
-
-export async function inspectRelease(
-  preflight: Preflight,
-  scope: Scope,
-  args: ChartArgs,
-  source: ChartSource,
-): Promise<Inspected> {
-  const ref = { namespace: args.namespace, name: args.release };
-  const live = await readRelease(preflight, ref);
-  const defaults = typeof args.defaults === "function" ? await args.defaults(preflight) : (args.defaults ?? {});
-  const stated = mergeValues(await args.implied?.(), args.values);
-  const merged = mergeValues(defaults, stated);
-  const values = withoutNulls(merged);
-  const versionStated = (args.chart.path ?? args.chart.version) !== undefined;
-  const wanted = { chartName: source.name, version: source.version, versionStated, defaults, stated };
-  const adopting = live !== undefined && (await inspectOwnership(preflight, scope, ref, wanted));
-  preflight.report(...(await inspectUnfinished(preflight, live, args.rollbackHarm)));
-
-  const { unchanged, description } =
-    live && !adopting ? await inspectRevision(preflight, scope, live, source, values) : NEW;
-
-  const render = rendererFor(preflight, scope, args, source);
-  preflight.report(...(await judgeNulls(merged, args.namespace, render)));
-  const objects = unchanged ? undefined : await render(values);
-  // Helm compares with the last revision that it completed.
-  const base = live && ((await readDeployed(preflight, ref)) ?? live);
-  const upcoming = objects && {
-    release: ref,
-    source,
-    values,
-    objects,
-    announced: args.announced,
-    replacing: args.replacing,
-    render: rendererOfAny(scope, args),
-  };
-  const change = await (upcoming
-    ? inspectChange(preflight, scope.owner, recordOf(scope, args), upcoming, base)
-    : declareUnchanged(preflight, scope.owner, recordOf(scope, args), base));
-  const { unowned = [], spared = [] } = change ?? {};
-  const unfinished = live && isUnfinished(live) ? live.revision : undefined;
-  return {
-    live,
-    adopting,
-    values,
-    description,
-    atRest: unchanged && description !== undefined,
-    planned:
-      !live || unfinished || unowned.length + spared.length > 0
-        ? { missing: !live, unfinished, unowned, spared }
-        : undefined,
-  };
 }

@@ -2,7 +2,7 @@
 // or looks up always differs from Helm's record. Two more renderings tell those fields from real changes.
 import { isDeepStrictEqual } from "node:util";
 import { holdsData } from "../../addon/plan/data.ts";
-import { isMap, mapLeaves } from "../../base/values.ts";
+import { isMap, mapLeaves, valueAt } from "../../base/values.ts";
 import { keyText } from "../../config/faults.ts";
 import { objectKey } from "../ownership.ts";
 import type { ChartObject } from "../records.ts";
@@ -28,6 +28,9 @@ export interface FieldChange {
 export interface ObjectChange {
   live: ChartObject;
   wanted: ChartObject;
+  again?: ChartObject | undefined;
+  /** `wanted`, with Helm's record in the fields that only the upgrade itself can compute. */
+  expected: ChartObject;
   fields: FieldChange[];
 }
 
@@ -93,6 +96,22 @@ function compare(field: Renderings<unknown>, path: string): FieldChange[] {
   return [...changes, ...compareOrder(each(parts, shared), path)];
 }
 
+function expectedOf(field: Renderings<unknown>): unknown {
+  const { live, wanted } = field;
+  if (isDeepStrictEqual(live, wanted)) return wanted;
+  if (isMap(live) && isMap(wanted)) {
+    const keys = Object.keys({ ...wanted, ...live });
+    const entries = keys.map((key) => [key, expectedOf(each(field, (one) => valueAt(one, [key]) ?? undefined))]);
+    return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
+  }
+  if (!Array.isArray(live) || !Array.isArray(wanted)) return causeOf(field) === "config" ? wanted : live;
+  const parts = each(field, partsOf);
+  const steps = new Set([...(parts.wanted?.keys() ?? []), ...(parts.live?.keys() ?? [])]);
+  return [...steps]
+    .map((step) => expectedOf(each(parts, (one) => one?.get(step))))
+    .filter((item) => item !== undefined);
+}
+
 function compareOrder(order: Renderings<string[]>, path: string): FieldChange[] {
   const { live: before, wanted: after } = order;
   return isDeepStrictEqual(before, after) ? [] : [{ path: `${path} (order)`, cause: causeOf(order), before, after }];
@@ -113,10 +132,13 @@ export function diffRelease({ baseline, ...certain }: Renderings, namespace: str
   const diff: ReleaseDiff = { added: [], staying: [], dropped: [] };
   for (const key of new Set([...byKey.wanted.keys(), ...byKey.live.keys()])) {
     const object = each(byKey, (objects) => objects.get(key));
-    const { live, wanted } = object;
+    const { live, wanted, again } = object;
     if (live && wanted) {
       const fields = compare(each(object, comparable), "").map((field) => ({ ...field, path: field.path.slice(1) }));
-      diff.staying.push({ live, wanted, fields });
+      const computed = fields.some(({ cause }) => cause !== "config");
+      const expected = computed ? (expectedOf(each(object, comparable)) as ChartObject) : wanted;
+      const metadata = { ...expected.metadata, namespace: wanted.metadata.namespace };
+      diff.staying.push({ live, wanted, again, expected: { ...expected, metadata }, fields });
     } else if (wanted && causeOf(object) === "config") {
       diff.added.push(wanted);
     } else if (live && (causeOf(object) === "config" || holdsData(live))) {

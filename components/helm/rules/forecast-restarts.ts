@@ -1,7 +1,6 @@
 // Which workloads an upgrade restarts, and on how many nodes.
 
-import { isDeepStrictEqual } from "node:util";
-import { type Finding, notice, refusal } from "../../base/findings.ts";
+import { type Finding, notice } from "../../base/findings.ts";
 import { someLeaf, valueAt } from "../../base/values.ts";
 import { counted } from "../../base/words.ts";
 import type { Pod, Workload } from "../../kube/kinds.ts";
@@ -22,8 +21,8 @@ export interface WorkloadChange extends ObjectChange {
 }
 
 /** The API server stores an empty value as it stores none. */
-function isEffective({ before, after }: FieldChange): boolean {
-  return someLeaf([before, after], (leaf) => (leaf ?? "") !== "");
+function isEffective({ before, after, cause }: FieldChange): boolean {
+  return cause === "config" || someLeaf([before, after], (leaf) => (leaf ?? "") !== "");
 }
 
 function below(prefix: string, { fields }: ObjectChange): FieldChange[] {
@@ -62,29 +61,17 @@ function paceOf(change: WorkloadChange): string {
 
 /** Why a workload whose configured fields stay the same may restart all the same. */
 function doubtOf(change: WorkloadChange, fields: FieldChange[]): string | undefined {
-  const { lastChanged, settingsChange, running } = change;
+  const { lastChanged, settingsChange } = change;
   const moving = fields.find(
     ({ path, cause }) => lastChanged?.includes(path) || (cause === "generated" && (!lastChanged || settingsChange)),
   );
   if (moving) return `the chart computes ${moving.path} during the upgrade`;
   const [unexplained] = change.foreign ? fields.filter(({ cause }) => cause === "cluster") : [];
-  if (unexplained) return `${unexplained.path} was looked up in the cluster, or patched in after rendering`;
-  const edited = workloadSpec(change).template.spec.containers.find(({ name, image }) =>
-    running.spec.template.spec.containers.some((other) => other.name === name && other.image !== image),
-  );
-  const known = fields.some(({ path }) => path.endsWith(".image"));
-  return edited && !known
-    ? `container ${edited.name} runs another image than the chart's, which Helm restores`
-    : undefined;
+  return unexplained && `${unexplained.path} was looked up in the cluster, or patched in after rendering`;
 }
 
 export function forecastRestart(change: WorkloadChange): Finding[] {
   const title = `${change.wanted.kind} ${refText(change.running.metadata)}`;
-  const reselects = below("spec.selector", change).some(({ cause }) => cause === "config");
-  if (reselects && !isDeepStrictEqual(change.running.spec.selector, workloadSpec(change).selector)) {
-    const cure = "Set values that keep it, or first delete the workload with kubectl delete --cascade=orphan.";
-    return [refusal(`The upgrade changes the selector of ${title}, which Kubernetes does not allow. ${cure}`)];
-  }
   const pods = ownPods(change);
   if (pods.length === 0) return [];
   const nodes = new Set(pods.flatMap(({ spec }) => spec.nodeName ?? []));

@@ -65,13 +65,24 @@ export function describeUpgrade(move: Move, { added, staying, dropped }: Release
   const notable = changed.filter((change) => configured(change).some(({ path }) => !VERSION_LABEL.test(path)));
   const relabelled = changed.length - notable.length;
   const confidential = isConfidential(move.values);
+  const computed = staying.filter(({ fields }) => fields.some(({ cause }) => cause !== "config"));
+  const unsure = computed
+    .filter((change) => !changed.includes(change))
+    .map(({ wanted }) => titleOf(wanted, move.release));
   const lines = [
     ...dropped.map((object) => `- ${titleOf(object, move.release)}`),
     ...notable.map((change) => changeLine(change, move, confidential)),
     ...added.map((object) => `+ ${titleOf(object, move.release)}`),
     ...(relabelled > 0 ? [`~ version labels only: ${counted(relabelled, "object")}`] : []),
+    ...(unsure.length > 0 ? [`? the chart generates or looks up fields of: ${some(unsure, 10)}`] : []),
   ];
   const total = added.length + changed.length + dropped.length;
-  const summary = total === 0 ? "no object changes" : `${counted(total, "object")} change${total === 1 ? "s" : ""}`;
+  const summary =
+    [
+      total > 0 && `${counted(total, "object")} change${total === 1 ? "s" : ""}`,
+      unsure.length > 0 && `${counted(unsure.length, "object")} may change`,
+    ]
+      .filter(Boolean)
+      .join(", and ") || "no object changes";
   return notice("release", [`${headline(move)}, ${summary}.`, ...lines].join("\n  "), dataOf(move));
 }

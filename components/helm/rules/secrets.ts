@@ -1,7 +1,7 @@
 import { type Finding, refusal } from "../../base/findings.ts";
 import { parsePathHashes, pathsWithHashes, secretPathHashes } from "../../base/secret-paths.ts";
-import { isDeferred } from "../../base/secrets.ts";
-import { type Path, someLeaf, type Values } from "../../base/values.ts";
+import { isDeferred, SecretText } from "../../base/secrets.ts";
+import { masked, type Path, someLeaf, type Values, valueAt } from "../../base/values.ts";
 import { refText } from "../../kube/types.ts";
 import { type LiveRelease, parseDescription } from "../records.ts";
 import { credentialPaths } from "./credentials.ts";
@@ -33,6 +33,14 @@ export function secretPaths(live: Pick<LiveRelease, "values" | "description">, s
   const hashes = [...secretPathHashes(stated), ...((written && pathHashesIn(written)) ?? [])];
   const paths = [...credentialPaths(live.values), ...pathsWithHashes(live.values, hashes)];
   return [...new Map(paths.map((path) => [JSON.stringify(path), path])).values()];
+}
+
+/** For text from the cluster, such as a pod's log. */
+export function withoutSecretsOf(live: LiveRelease, text: string): string {
+  return masked(
+    text,
+    secretPaths(live, {}).map((path) => new SecretText(String(valueAt(live.values, path)))),
+  );
 }
 
 /** Pulumi's import copies a release's values into the state as they are. */

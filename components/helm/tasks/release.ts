@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { OWNER_ANNOTATION, UNOWNED } from "../../addon/annotations.ts";
 import type { Holder } from "../../addon/plan/fates.ts";
 import { readObject, servedKind } from "../../kube/lookup.ts";
@@ -6,16 +7,26 @@ import { freshView, type View } from "../../kube/view.ts";
 import { defineTask, type Memory, type TaskInputs } from "../../wait/task.ts";
 import { acting, firstUnready, ready, type Verdict } from "../../wait/verdict.ts";
 import { helmOwnership, isOwnedByRelease, releaseHolder } from "../ownership.ts";
+import type { CrdSummary } from "../preflight/crds.ts";
 import { isUnfinished } from "../preflight/unfinished.ts";
-import { editRecord, type ReleaseRef, readRelease } from "../records.ts";
+import { type ReleaseRef, readDeployed, readRelease, setStatus } from "../records.ts";
+import { applyCrds } from "./crds.ts";
+import { clearForInstall, forgetFailedInstall, removeLeftovers } from "./leftovers.ts";
 import { liftProtection, protectFromUpgrade } from "./resource-policy.ts";
 import { awaitUninstalled, prepareUninstall, recordAsUninstalled, restoreRecords } from "./uninstall.ts";
+import { mendRecord } from "./unserved.ts";
 
 // What must be done to the cluster around the install, upgrade or uninstall of Pulumi's Helm release.
 
 export interface Preparation {
-  /** Helm has no record of the release. */
+  /** The state holds the release, and Helm has no record of it. */
   missing: boolean;
+  /** A failed install that is to be made anew. */
+  reinstall?: number | undefined;
+  /** The CRDs to apply, packed. */
+  crds?: string | undefined;
+  /** The user allowed the kinds that are no longer served to be taken out of Helm's record. */
+  unserved?: boolean | undefined;
   /** A pending revision that the user allowed to be given up. */
   unfinished?: number | undefined;
   /** Objects that are to be adopted. */
@@ -33,7 +44,7 @@ export interface ReleaseInputs {
   upgrade?: string;
 }
 
-type PrepareInputs = ReleaseInputs & { planned?: Preparation };
+type PrepareInputs = ReleaseInputs & { planned?: Preparation; crds?: CrdSummary };
 
 function holderOf({ label, release, deletesData }: ReleaseInputs & TaskInputs, route: Holder["route"]): Holder {
   return releaseHolder({ addon: label, release, deletesData, keep: false }, route);
@@ -43,7 +54,7 @@ async function giveUp({ release, planned }: PrepareInputs, read: View): Promise<
   const live = planned?.unfinished === undefined ? undefined : await readRelease(read, release);
   if (!live || live.revision !== planned?.unfinished || !isUnfinished(live)) return ready();
   return acting(`marked the ${live.status} revision ${live.revision} of ${live.name} as failed`, (client) =>
-    editRecord(client, live, (record) => ({ ...record, info: { ...record.info, status: "failed" } })),
+    setStatus(client, live, "failed"),
   );
 }
 
@@ -67,13 +78,19 @@ async function adopt({ release, planned }: PrepareInputs, { client }: View): Pro
   );
 }
 
-function prepare(inputs: PrepareInputs & TaskInputs, read: View, memory: Memory): Promise<Verdict> {
-  const { release, owner, upgrade, planned } = inputs;
+function prepare(inputs: PrepareInputs & TaskInputs, read: View, memory: Memory, stored?: PrepareInputs) {
+  const { release, owner, upgrade, planned, crds } = inputs;
   const upcoming = { owner, release, holder: holderOf(inputs, "upgrade"), spared: planned?.spared ?? [] };
+  // Nothing would take the protection off again when only the CRDs have brought this task here.
+  const onlyCrds = stored?.upgrade === upgrade && (planned?.crds || !isDeepStrictEqual(stored?.crds, crds));
+  const comparedWith = async () => (await readDeployed(read, release)) ?? readRelease(read, release);
   return firstUnready(
     () => giveUp(inputs, read),
+    async () => (planned?.crds ? applyCrds(read, memory, release, planned.crds) : ready()),
+    async () => (planned?.unserved ? mendRecord(read.client, await comparedWith()) : ready()),
     () => adopt(inputs, read),
-    async () => (upgrade && !planned?.missing ? protectFromUpgrade(read.client, memory, upcoming) : ready()),
+    async () => (upgrade && !onlyCrds ? protectFromUpgrade(read.client, memory, upcoming) : ready()),
+    async () => (planned?.reinstall ? clearForInstall(read, release, planned.reinstall) : ready()),
   );
 }
 
@@ -82,24 +99,35 @@ export const PrepareRelease = defineTask<PrepareInputs>({
   mustFinish: true,
   judge: prepare,
   checkDrift: async () => ready(),
-  // Only a release that this stack has installed before can be in its state.
-  judgeUpdate: (inputs, read, memory) =>
+  judgeUpdate: (inputs, read, memory, stored) =>
     firstUnready(
-      () => prepare(inputs, read, memory),
+      () => prepare(inputs, read, memory, stored),
       async () => (inputs.planned?.missing ? recordAsUninstalled(read, inputs.release) : ready()),
     ),
   remove: ({ release, wait }, read) =>
     firstUnready(
       () => restoreRecords(read, release),
+      () => forgetFailedInstall(read, release),
       async () => (wait ? awaitUninstalled(read, release) : ready()),
     ),
 });
+
+function finish(inputs: ReleaseInputs & TaskInputs, read: View, memory: Memory, stored?: ReleaseInputs) {
+  const { release, owner, upgrade } = inputs;
+  const upgraded = !stored || stored.upgrade !== upgrade;
+  return firstUnready(
+    async () =>
+      upgraded ? removeLeftovers(read, memory, { release, owner, holder: holderOf(inputs, "upgrade") }) : ready(),
+    async () => (upgrade ? liftProtection(read.client, memory, release) : ready()),
+    () => forgetFailedInstall(read, release),
+  );
+}
 
 /** Depends on the release, so it comes after an upgrade and is deleted just before an uninstall. */
 export const UninstallGuard = defineTask<ReleaseInputs>({
   mustFinish: true,
   checkDrift: async () => ready(),
-  judge: async ({ release, upgrade }, read, memory) =>
-    upgrade ? liftProtection(read.client, memory, release) : ready(),
+  judge: finish,
+  judgeUpdate: finish,
   remove: (inputs, read) => prepareUninstall(read, inputs.owner, holderOf(inputs, "uninstall"), inputs.release),
 });

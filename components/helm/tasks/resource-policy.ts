@@ -7,16 +7,20 @@ import { counted } from "../../base/words.ts";
 import type { Client } from "../../kube/client.ts";
 import { annotate, readObject, resolveRefs } from "../../kube/lookup.ts";
 import { Snapshot } from "../../kube/snapshot.ts";
-import { type KubeObject, objectId } from "../../kube/types.ts";
+import { type KubeObject, type ObjectRef, objectId } from "../../kube/types.ts";
 import { type Memory, writeOnce } from "../../wait/task.ts";
 import type { Verdict } from "../../wait/verdict.ts";
 import { isKeptByHelm, RESOURCE_POLICY, refOf, releaseOwnership } from "../ownership.ts";
 import { type LiveRelease, type ReleaseRef, readDeployed, readRelease, readSuperseded } from "../records.ts";
+import { readFailedBefore } from "./leftovers.ts";
 
 /** Says that the resource policy is Keelson's, and is to be taken off again. */
 const TEMPORARY = "keelson/temporary-resource-policy";
 
-const refsOf = ({ objects, namespace }: LiveRelease) => objects.map((object) => refOf(object, namespace));
+function refsIn(revisions: (LiveRelease | undefined)[]): ObjectRef[] {
+  const refs = revisions.flatMap((one) => one?.objects.map((object) => refOf(object, one.namespace)) ?? []);
+  return [...new Map(refs.map((ref) => [objectId(ref), ref])).values()];
+}
 
 interface Upgrade {
   owner: string;
@@ -30,12 +34,14 @@ async function findUnprotected(client: Client, { owner, holder, release, spared 
   const read = new Snapshot(client);
   const live = (await readDeployed(read, release)) ?? (await readRelease(read, release));
   if (!live) return [];
-  const found = (await resolveRefs(client, refsOf(live))).map(async (ref) => {
-    const observed = await observe(read, ref, releaseOwnership(owner, live, "upgrade"));
-    if (!observed || isKeptByHelm(observed.live)) return [];
-    const { fate, refused } = fateOf(holder, ref, observed);
-    return fate !== "deleted" || refused || spared.includes(objectId(ref)) ? [observed.live] : [];
-  });
+  const found = (await resolveRefs(client, refsIn([live, ...(await readFailedBefore(read, release))]))).map(
+    async (ref) => {
+      const observed = await observe(read, ref, releaseOwnership(owner, live, "upgrade"));
+      if (!observed || isKeptByHelm(observed.live)) return [];
+      const { fate, refused } = fateOf(holder, ref, observed);
+      return fate !== "deleted" || refused || spared.includes(objectId(ref)) ? [observed.live] : [];
+    },
+  );
   return (await Promise.all(found)).flat();
 }
 
@@ -51,13 +57,11 @@ async function findProtected(client: Client, release: ReleaseRef): Promise<{ liv
   const read = new Snapshot(client);
   const [latest, previous] = await Promise.all([readRelease(read, release), readSuperseded(read, release)]);
   // The new chart may have the policy of its own.
-  const own = new Set(latest && refsOf({ ...latest, objects: latest.objects.filter(isKeptByHelm) }).map(objectId));
-  const refs = new Map(
-    [latest, previous].flatMap((each) => (each ? refsOf(each) : [])).map((ref) => [objectId(ref), ref]),
-  );
-  const found = [...refs].map(async ([id, ref]) => {
+  const own = new Set(latest && refsIn([{ ...latest, objects: latest.objects.filter(isKeptByHelm) }]).map(objectId));
+  const failed = await readFailedBefore(read, release, latest?.revision);
+  const found = refsIn([latest, previous, ...failed]).map(async (ref) => {
     const live = await readObject(read, ref);
-    return live?.metadata.annotations?.[TEMPORARY] ? [{ live, stays: own.has(id) }] : [];
+    return live?.metadata.annotations?.[TEMPORARY] ? [{ live, stays: own.has(objectId(ref)) }] : [];
   });
   return (await Promise.all(found)).flat();
 }

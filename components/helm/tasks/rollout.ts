@@ -1,5 +1,3 @@
-import { SecretText } from "../../base/secrets.ts";
-import { masked, valueAt } from "../../base/values.ts";
 import { type Workload, workloadKind } from "../../kube/kinds.ts";
 import { resolveRefs } from "../../kube/lookup.ts";
 import { type ObjectRef, type Reader, refText } from "../../kube/types.ts";
@@ -8,10 +6,11 @@ import { explainObjects } from "../../wait/explain.ts";
 import { isExcepted, judgeObjects } from "../../wait/health.ts";
 import { reportsHealth } from "../../wait/status.ts";
 import { defineTask } from "../../wait/task.ts";
-import { type Verdict, waiting } from "../../wait/verdict.ts";
+import { firstUnready, ready, type Verdict, waiting } from "../../wait/verdict.ts";
 import { refOf } from "../ownership.ts";
 import { type ChartObject, type LiveRelease, type ReleaseRef, readRelease } from "../records.ts";
-import { secretPaths } from "../rules/secrets.ts";
+import { withoutSecretsOf } from "../rules/secrets.ts";
+import { runDueHooks } from "./hooks.ts";
 
 export function workloadsIn(objects: ChartObject[], namespace: string): ObjectRef[] {
   return objects.filter((object) => workloadKind(object)).map((object) => refOf(object, namespace));
@@ -56,10 +55,14 @@ async function watchedBy({ release, handedOver }: RolloutInputs, read: View): Pr
 }
 
 export const Rollout = defineTask<RolloutInputs>({
-  async judge(inputs, read) {
-    const refs = await watchedBy(inputs, read);
+  async judge(inputs, read, memory) {
+    const [refs, live] = await Promise.all([watchedBy(inputs, read), readRelease(read, inputs.release)]);
     if (!refs) return waiting(`Helm release ${refText(inputs.release)} is not installed`);
-    return judgeObjects(read, refs, inputs.waitExcept);
+    const pods = () => judgeObjects(read, refs.filter(workloadKind), inputs.waitExcept);
+    return firstUnready(
+      async () => (live ? runDueHooks(read, memory, live, pods) : ready()),
+      () => judgeObjects(read, refs, inputs.waitExcept),
+    );
   },
   async explain(inputs, read) {
     const [refs = [], live] = await Promise.all([watchedBy(inputs, read), readRelease(read, inputs.release)]);
@@ -67,9 +70,6 @@ export const Rollout = defineTask<RolloutInputs>({
       read,
       refs.filter((ref) => !isExcepted(ref, inputs.waitExcept)),
     );
-    const secrets = (live ? secretPaths(live, {}) : []).map(
-      (path) => new SecretText(String(valueAt(live?.values, path))),
-    );
-    return lines.map((line) => masked(line, secrets));
+    return lines.map((line) => (live ? withoutSecretsOf(live, line) : line));
   },
 });

@@ -13,12 +13,11 @@ import { Snapshot } from "../../kube/snapshot.ts";
 import type { Kind, KubeObject, ObjectRef, Reader } from "../../kube/types.ts";
 import type { View } from "../../kube/view.ts";
 import { heldByFinalizers } from "../../wait/explain.ts";
-import { acting, failed, ready, type Verdict, waiting } from "../../wait/verdict.ts";
+import { acting, failed, firstUnready, ready, type Verdict, waiting } from "../../wait/verdict.ts";
 import { isKeptByHelm, RESOURCE_POLICY, refOf, releaseId, releaseOwnership } from "../ownership.ts";
 import {
   type ChartObject,
   editRecord,
-  encodeRecord,
   historyOf,
   type LiveRelease,
   RECORD,
@@ -26,7 +25,9 @@ import {
   readOwner,
   readRelease,
   recordName,
+  recordSecret,
 } from "../records.ts";
+import { mendRecord } from "./unserved.ts";
 
 /** Helm finds its records by the label `owner=helm`. */
 const SET_ASIDE = "keelson-set-aside";
@@ -36,10 +37,7 @@ const SET_ASIDE_RECORD: Kind = { ...RECORD, selector: `owner=${SET_ASIDE}`, meta
 const deleting = new WeakMap<Client, Map<string, ObjectRef[]>>();
 
 function uninstalledRecord({ name, namespace }: ReleaseRef, version: number): KubeObject {
-  const record = { name, namespace, version, info: { status: "uninstalled" }, chart: { metadata: { name } } };
-  const labels = { owner: "helm", name, status: "uninstalled", version: String(version) };
-  const metadata = { name: recordName(name, version), namespace, labels };
-  return Object.assign({ metadata }, { type: "helm.sh/release.v1", data: encodeRecord(record) });
+  return recordSecret({ name, namespace, version, info: { status: "uninstalled" }, chart: { metadata: { name } } });
 }
 
 /**
@@ -135,7 +133,11 @@ export async function prepareUninstall(
   const reason = interrupted ? "it is not this stack's to uninstall" : await whyLeftInstalled(read, release, owner);
   if (reason) return setAside(read, release, reason);
   const live = await readRelease(read, release);
-  return live ? keepInRecord(read.client, owner, holder, live) : recordAsUninstalled(read, release);
+  if (!live) return recordAsUninstalled(read, release);
+  return firstUnready(
+    () => mendRecord(read.client, live),
+    () => keepInRecord(read.client, owner, holder, live),
+  );
 }
 
 /** Helm does not wait for what it deletes. */

@@ -6,8 +6,10 @@ import { describePlan } from "../../../components/addon/plan/findings.ts";
 import { ObjectPlan, readHolding } from "../../../components/addon/plan/plan.ts";
 import { SecretText } from "../../../components/base/secrets.ts";
 import { revealed } from "../../../components/base/values.ts";
+import { asSent } from "../../../components/helm/ownership.ts";
 import { inspectChange } from "../../../components/helm/preflight/change.ts";
-import { encodeRecord, readRelease, recordName } from "../../../components/helm/records.ts";
+import { encodeRecord, readFailed, readRelease, recordName } from "../../../components/helm/records.ts";
+import { ApiError } from "../../../components/kube/client.ts";
 
 const release = { namespace: "ns", name: "web" };
 const object = (kind, name, rest = {}) => ({ apiVersion: "v1", kind, metadata: { name }, ...rest });
@@ -26,14 +28,18 @@ const PODS = [pod("a"), pod("a"), pod("b"), pod("c", "another")];
 
 let serial = 0;
 
+const reason = 'User "preview" cannot patch resource';
+const mayNotDryRun = () => Promise.reject(Object.assign(new ApiError(reason, 403, false), { reason }));
+
 /**
  * `chart(values, inCluster)` stands for the templates; `inCluster` says whether `lookup` works.
- * `history` holds the values of each revision so far.
+ * `history` holds the values of each revision so far, of which the last `failed` ones did not complete.
  */
 async function forecast(chart, values, { history = [{}], edit = (live) => live, version = "1.0.0", ...more } = {}) {
   const manifests = history.map((config) => JSON.parse(JSON.stringify(chart(config, true))));
+  const deployed = history.length - 1 - (more.failed ?? 0);
   const records = history.map((config, index) => {
-    const status = index === history.length - 1 ? "deployed" : "superseded";
+    const status = index === deployed ? "deployed" : index < deployed ? "superseded" : "failed";
     const info = { status, description: more.description ?? "Keelson keelson/test - mark" };
     const manifest = manifests[index].map((each) => JSON.stringify(each)).join("\n---\n");
     const record = { ...release, version: index + 1, info, config, manifest };
@@ -43,7 +49,7 @@ async function forecast(chart, values, { history = [{}], edit = (live) => live, 
     };
   });
   const live = (manifests.at(-1) ?? []).map((each) =>
-    edit({ ...each, metadata: { ...each.metadata, namespace: "ns", uid: "uid" } }),
+    edit(asSent({ ...each, metadata: { ...each.metadata, namespace: "ns", uid: "uid" } }, release)),
   );
   const findings = [];
   const planned = [];
@@ -54,23 +60,34 @@ async function forecast(chart, values, { history = [{}], edit = (live) => live, 
       planned.push(...describePlan(rows).map(({ finding }) => finding));
       return new ObjectPlan(rows);
     },
-    client: { resolveKind: async (kind) => ({ ...kind, namespaced: !/Namespace|Definition/.test(kind.kind) }) },
+    client: {
+      resolveKind: async (kind) => ({ ...kind, namespaced: !/Namespace|Definition/.test(kind.kind) }),
+      create: mayNotDryRun,
+      patch: mayNotDryRun,
+    },
     list: async ({ kind }) => ({ Pod: PODS, Secret: records })[kind] ?? [],
     get: async ({ kind }, { name }) =>
+      (kind === "Namespace" && name === "ns" ? object(kind, name) : undefined) ??
       records.find(({ metadata }) => metadata.name === name) ??
       live.find((each) => each?.kind === kind && each.metadata.name === name),
   };
-  const render = async (_chart, given) => JSON.parse(JSON.stringify(chart(revealed(given), false)));
-  const source = { chart: { name: "web", version }, name: "web", version, digest: "-" };
-  const upcoming = { release, source, values, objects: await render(undefined, values), render };
+  const render = async (given) => JSON.parse(JSON.stringify(chart(revealed(given), false)));
+  const upcoming = {
+    release,
+    source: { chart: { name: "web", version }, name: "web", version, digest: "-" },
+    values,
+    objects: await render(values),
+    looksUp: chart.length > 1,
+    announced: more.announced,
+    renderAgain: () => render(values),
+    renderInstalled: (installed) => render(installed.values),
+  };
   const record = { type: "release", addon: "keelson:releases.web", release, keep: false, deletesData: false };
-  await inspectChange(
-    read,
-    "keelson/test",
-    record,
-    { ...upcoming, announced: more.announced },
-    await readRelease(read, release),
-  );
+  await inspectChange(read, { owner: "keelson/test", key: record.addon, dependencies: [] }, record, upcoming, {
+    live: await readRelease(read, release, deployed + 1),
+    failed: await readFailed(read, release),
+    crds: { writes: [], outdated: [] },
+  });
   return [...findings, ...planned].flatMap(({ topic, level, message }) =>
     `${topic ?? level}: ${message}`.split("\n  "),
   );
@@ -116,14 +133,21 @@ test("only a real change to the pod template restarts", async () => {
   assert.match(String(await restarts(onDelete, { ...onDelete, image: "web:2" })), /each only when you delete it/);
 });
 
-test("generated certificates and lookups add no noise", async () => {
+test("what a chart generates or looks up may change, and surely does where it looks nothing up", async () => {
   const chart = (_values, inCluster) => [
     object("Secret", "tls", { data: { "tls.crt": generated() } }),
     object("ValidatingWebhookConfiguration", "hook", { webhooks: [{ name: "a", caBundle: generated() }] }),
     agent({ env: [{ name: "HOST", value: inCluster ? "10.0.0.1" : "" }] }),
     object("ConfigMap", inCluster ? "only-there" : "only-here"),
   ];
-  assert.deepEqual(await forecast(chart, { unused: 1 }), QUIET);
+  assert.deepEqual(await forecast(chart, { unused: 1 }), [
+    "release: Helm release ns/web: web 1.0.0, 3 objects may change.",
+    "? the chart generates or looks up fields of: Secret tls, ValidatingWebhookConfiguration hook, DaemonSet web",
+  ]);
+  assert.deepEqual(await forecast(() => [settings({ id: generated() })], { unused: 1 }), [
+    "release: Helm release ns/web: web 1.0.0, 1 object changes.",
+    "~ ConfigMap web: data.id",
+  ]);
 });
 
 test("an empty setting is the same however it is spelled", async () => {
@@ -140,16 +164,32 @@ test("a generated pod template may restart, unless the last upgrade kept it", as
   const rolling = () => [agent({ annotations: { roll: generated() } })];
   const kept = (_values, inCluster) => [agent({ annotations: { roll: inCluster ? "same" : generated() } })];
   const doubt = /may restart 3 pods on 2 nodes.*annotations\.roll/;
-  assert.match((await forecast(rolling, { a: 1 }, { history: [{}, {}] })).at(-1), doubt);
+  assert.equal((await forecast(rolling, { a: 1 }, { history: [{}, {}] })).at(-1), RESTART);
   assert.match((await forecast(kept, { a: 1 })).at(-1), doubt);
-  assert.deepEqual(await forecast(kept, { a: 1 }, { history: [{}, {}] }), QUIET);
+  assert.doesNotMatch(String(await forecast(kept, { a: 1 }, { history: [{}, {}] })), /restart/);
 });
 
 test("an upgrade that undoes someone's patch may restart", async () => {
   const edit = (live) => ({ ...live, spec: agent({ image: "web:hotfix" }).spec });
-  assert.match((await forecast(() => [agent()], { a: 1 }, { edit })).at(-1), /may restart .* runs another image/);
+  assert.deepEqual((await forecast(() => [agent()], { a: 1 }, { edit })).slice(1), [
+    "~ DaemonSet web: containers[main].image = web:1",
+    RESTART,
+  ]);
   const patched = (_values, inCluster) => [agent({ annotations: { a: inCluster ? "patched" : "plain" } })];
   assert.match((await forecast(patched, {}, { description: "Install complete" })).at(-1), /may restart .* patched in/);
+});
+
+test("reverting a failed upgrade removes what only that had", async () => {
+  const chart = ({ next }) => [
+    settings({ a: "1", ...(next && { b: "1" }) }),
+    ...(next ? [object("Service", "new")] : []),
+  ];
+  assert.deepEqual(await forecast(chart, {}, { history: [{}, { next: true }], failed: 1 }), [
+    "release: Helm release ns/web: web 1.0.0, 2 objects change.",
+    "- Service new",
+    "~ ConfigMap web: data.b removed",
+    "delete: The upgrade of Helm release ns/web deletes Service ns/new.",
+  ]);
 });
 
 test("dropping a CRD, a Namespace or a claim is refused, unless Helm keeps it or it is gone", async () => {
@@ -174,7 +214,10 @@ test("dropping a CRD, a Namespace or a claim is refused, unless Helm keeps it or
 
 test("a new selector is refused, unless the add-on hands the pods over itself", async () => {
   const chart = ({ app = "web" }) => [agent({ selector: { app }, image: app })];
-  assert.match((await forecast(chart, { app: "new" })).at(-1), /^refuse: .* selector of DaemonSet ns\/web/);
+  assert.match(
+    (await forecast(chart, { app: "new" })).at(-1),
+    /^refuse: .* DaemonSet ns\/web: spec.selector cannot change.*--cascade=orphan/,
+  );
   assert.equal((await forecast(chart, { app: "new" }, { announced: () => true })).length, 2);
 });
 

@@ -1,0 +1,75 @@
+// What follows a failed install or upgrade. Pulumi runs nothing that depends on a failed resource, so this is its
+// error hook, which runs in the program.
+import * as pulumi from "@pulumi/pulumi";
+import type { Scope } from "../addon/scope.ts";
+import { messageOf } from "../base/errors.ts";
+import { masked } from "../base/values.ts";
+import { durationMs } from "../config/schema.ts";
+import type { Client } from "../kube/client.ts";
+import { freshView } from "../kube/view.ts";
+import { explainObjects } from "../wait/explain.ts";
+import { waitFor } from "../wait/loop.ts";
+import { refOf, releaseId } from "./ownership.ts";
+import type { Inspected } from "./preflight/inspect.ts";
+import { type ChartArgs, exceptedIn } from "./preflight/release.ts";
+import { type LiveRelease, readRelease } from "./records.ts";
+import { hooksFor } from "./rules/hooks.ts";
+import { rollBack } from "./tasks/rollback.ts";
+
+/** Helm says only that a hook failed or that time ran out, and the provider calls every failure a timeout. */
+async function explainHelm(client: Client, failed: LiveRelease, { hookRunner }: Inspected): Promise<string> {
+  const reason = failed.description
+    .replace(/^\w+ ".*?" failed: /, "")
+    .replace(/\s+/g, " ")
+    .trim();
+  const [event] = /(pre|post)-(install|upgrade)/.exec(reason) ?? [];
+  const heldBack = !event && hookRunner === "helm after its wait" && /timed out|deadline/.test(reason);
+  const suspects = event ? hooksFor(failed.hooks, event) : heldBack ? failed.objects : [];
+  const details = await explainObjects(
+    freshView(client),
+    suspects.map((object) => refOf(object, failed.namespace)),
+  );
+  const cure = heldBack
+    ? "Its post hooks wait for its pods. Fix those, or set postHooks: immediately if the pods need the hooks."
+    : `Fix the cause and run \`pulumi up\` again${event ? ", which runs the hooks again" : ""}.`;
+  return [`${releaseId(failed)} failed at revision ${failed.revision}: ${reason}\n${cure}`, ...details].join("\n  ");
+}
+
+async function restore(scope: Scope, args: ChartArgs, found: Inspected, from: LiveRelease): Promise<string> {
+  const { client, healthy: to } = found;
+  const label = scope.key;
+  if (!to) return `${label}: ${releaseId(from)} has no earlier revision to roll back to, and is left as it is.`;
+  const rollback = { owner: scope.owner, addon: label, to, from, except: exceptedIn(scope, args) };
+  const memory = new Map();
+  const report = (line: string) => void pulumi.log.info(line, undefined, undefined, true);
+  const timeoutMs = durationMs(scope.spec.timeout);
+  return waitFor({ client, label, timeoutMs, report, judge: (read) => rollBack(read, memory, rollback) }).then(
+    () =>
+      `${label}: the upgrade failed, so ${releaseId(from)} was rolled back to revision ${to.revision} (${to.chartName} ${to.chartVersion}), which is healthy. Correct or revert the change.`,
+    (error) => `${messageOf(error)}\nThis was in the rollback of ${releaseId(from)} to revision ${to.revision}.`,
+  );
+}
+
+/** For the Helm release and the wait that follows it. */
+export function failureHooks(
+  scope: Scope,
+  args: ChartArgs,
+  inspected: Promise<Inspected | undefined>,
+): pulumi.CustomResourceOptions {
+  if (pulumi.runtime.isDryRun()) return {};
+  const release = { namespace: args.namespace, name: args.release };
+  const tell = (message: string) => pulumi.log.warn(masked(message, [args.values, args.patches]));
+  async function react(): Promise<void> {
+    const found = await inspected;
+    const latest = found && (await readRelease(found.client, release));
+    if (!found || !latest || latest.uid === found.live?.uid) return;
+    if (latest.status === "failed") await tell(`${scope.key}: ${await explainHelm(found.client, latest, found)}`);
+    if (args.onFailure === "rollback") await tell(await restore(scope, args, found, latest));
+  }
+  const hook = new pulumi.ErrorHook(scope.childName(releaseId(release)), async ({ failedOperation }) => {
+    // An error thrown here would hide the one that it follows.
+    if (failedOperation !== "delete") await react().catch((error) => tell(`${scope.key}: ${messageOf(error)}`));
+    return false;
+  });
+  return { hooks: { onError: [hook] } };
+}
