@@ -10,7 +10,6 @@ import type { Client } from "../../kube/client.ts";
 import { refText } from "../../kube/types.ts";
 import { releaseId } from "../ownership.ts";
 import {
-  type ChartObject,
   describeRevision,
   type LiveRelease,
   parseDescription,

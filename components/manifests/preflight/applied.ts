@@ -35,7 +35,8 @@ function withDashes(value: unknown): unknown {
 }
 
 export async function appliedTo(cluster: Cluster, live: KubeObject): Promise<Applied | undefined> {
-  const byUid = async () => new Map((await cluster.state).map(({ outputs }) => [valueAt(outputs, ["metadata", "uid"]), outputs]));
+  const byUid = async () =>
+    new Map((await cluster.state).map(({ outputs }) => [valueAt(outputs, ["metadata", "uid"]), outputs]));
   const outputs = (await cluster.shared("objects by UID", byUid)).get(live.metadata.uid);
   if (!isMap(outputs?.__inputs)) return undefined;
   const { __inputs, __fieldManager, ...seen } = withDashes(outputs) as Values;

@@ -12,10 +12,10 @@ import { releaseHolding, releaseId } from "../../helm/ownership.ts";
 import { readOwner } from "../../helm/records.ts";
 import { readObject, resolveRefs } from "../../kube/lookup.ts";
 import { type ObjectRef, titleOf } from "../../kube/types.ts";
-import { declareObjects, OBJECTS_HOLDER, objectsRecord } from "./removal.ts";
 import { fieldsLostByProvider, PROVIDER_VERSION } from "../rules/provider.ts";
 import { describeReplacement } from "../rules/replacement.ts";
 import type { InventoryInputs } from "../tasks/inventory.ts";
+import { declareObjects, OBJECTS_HOLDER, objectsRecord } from "./removal.ts";
 import { askAboutNamespaces, askAboutPatches, type Decision, decideWrites } from "./writes.ts";
 
 export function refOfManifest({ apiVersion, kind, metadata: { name, namespace } }: ObjectManifest): ObjectRef {
@@ -79,7 +79,9 @@ export async function inspectListed(preflight: Preflight, scope: Scope, listed: 
     askAboutPatches(preflight, scope, patches, patchManager),
   ]);
   const ofObjects = decisions.flatMap(({ answer }) => answer ?? []);
-  const byPatches = await Promise.all(ofPatches.map(({ ref, result, object }) => lossesByScaling(preflight, ref, result ?? object)));
+  const byPatches = await Promise.all(
+    ofPatches.map(({ ref, result, object }) => lossesByScaling(preflight, ref, result ?? object)),
+  );
   const losses = [...decisions.flatMap((decision) => decision.losses), ...byPatches.flat()];
   // An object whose spec is settled only after the inspections may or may not change, and brings nothing.
   const writes = [...ofNamespaces, ...ofObjects, ...ofPatches]

@@ -129,7 +129,11 @@ async function decide(read: View, scope: Scope, pending: Pending, answer: Answer
   const handling: Handling = {
     spec: withRestartOf(spelled, isUpdated ? live : applied?.object).spec,
     ignoreChanges: replacement?.settled,
-    skipsPreview: Boolean(isPremature || answer?.unknownFields.length || (write?.method === "merge" && (patch || answer?.outcome === "changed"))),
+    skipsPreview: Boolean(
+      isPremature ||
+        answer?.unknownFields.length ||
+        (write?.method === "merge" && (patch || answer?.outcome === "changed")),
+    ),
   };
   return { ref, handling, answer, patch, losses: await lossesByScaling(read, ref, scaled(pending)) };
 }
@@ -164,9 +168,14 @@ export async function askAboutPatches(
   manager: string | undefined,
 ): Promise<Answer[]> {
   if (patches.length === 0) return [];
-  const stored = tasksOf(await scope.cluster.state, "manifests:Patches").find(({ outputs }) => outputs.label === scope.key);
+  const stored = tasksOf(await scope.cluster.state, "manifests:Patches").find(
+    ({ outputs }) => outputs.label === scope.key,
+  );
   const known = (stored?.outputs.patches ?? []) as unknown[];
-  const refs = await resolveRefs(read.client, patches.map((patch) => ({ ...patch, ...patch.metadata })));
+  const refs = await resolveRefs(
+    read.client,
+    patches.map((patch) => ({ ...patch, ...patch.metadata })),
+  );
   const writes = refs.map(async (ref, index): Promise<Write[]> => {
     const object = patches[index] as ObjectManifest;
     const stated = withoutNulls(revealed(object));

@@ -15,7 +15,13 @@ const REPLACING_KEYS: Record<string, string[]> = {
   "Job.batch": ["completions", "parallelism", "selector", "template"],
   ResourceQuota: ["scopes"],
   Service: ["clusterIP"],
-  "StatefulSet.apps": ["podManagementPolicy", "revisionHistoryLimit", "selector", "serviceName", "volumeClaimTemplates"],
+  "StatefulSet.apps": [
+    "podManagementPolicy",
+    "revisionHistoryLimit",
+    "selector",
+    "serviceName",
+    "volumeClaimTemplates",
+  ],
 };
 
 function replacingKeys(object: StatedObject, previous?: StatedObject): string[] {

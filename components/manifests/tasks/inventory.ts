@@ -153,7 +153,9 @@ async function patchFirst({ planned }: InventoryInputs, { client }: View): Promi
     const live = kind && (await client.get(kind, ref));
     const body: unknown = JSON.parse(patch);
     if (!live || contains(live, body)) continue;
-    return acting(`changing the strategy of ${titleOf(ref)}`, () => client.patch(kind, ref, body, { fieldManager: PROVIDER_MANAGER }));
+    return acting(`changing the strategy of ${titleOf(ref)}`, () =>
+      client.patch(kind, ref, body, { fieldManager: PROVIDER_MANAGER }),
+    );
   }
   return ready();
 }

@@ -22,7 +22,10 @@ before(async () => {
 after(() => sandbox.stop());
 
 const up = (...args) =>
-  startRun(process.execPath, [join(ROOT, "cli/main.ts"), "up", stack.name, "--yes", ...args], { cwd: stack.dir, env: stack.env });
+  startRun(process.execPath, [join(ROOT, "cli/main.ts"), "up", stack.name, "--yes", ...args], {
+    cwd: stack.dir,
+    env: stack.env,
+  });
 const updates = async () => JSON.parse((await stack.pulumi("stack", "history", "--json")).stdout).length;
 
 test("--only changes the named add-on alone", async () => {
@@ -30,12 +33,18 @@ test("--only changes the named add-on alone", async () => {
   assert.match(stdout, /ConfigMap default\/first is created.*Left for a later run: second, third\..*first: ready/s);
   assert.doesNotMatch(stdout, /default\/second/);
   const names = (await sandbox.get("ConfigMap", undefined, "default")).map(({ metadata }) => metadata.name);
-  assert.deepEqual(names.filter((name) => name in addons), ["first"]);
+  assert.deepEqual(
+    names.filter((name) => name in addons),
+    ["first"],
+  );
 });
 
 test("an error is said once, before the add-ons that it held up", async () => {
   stack.configure({ "keelson:manifests": { ...addons, second: { ...addons.second, timeout: "2s" } } });
-  const { output } = fails(await up().done, /error: keelson:manifests\.second: not ready after 2s.*third: not started/s);
+  const { output } = fails(
+    await up().done,
+    /error: keelson:manifests\.second: not ready after 2s.*third: not started/s,
+  );
   assert.equal(output.match(/not ready after/g).length, 1, output);
   assert.equal(output.match(/^error: /gm).length, 1, output);
 });
