@@ -94,7 +94,9 @@ async function copyMain({ get, without = [], files = [] }, options) {
 /** @type {import("./provide.mjs").Install} */
 export async function fromGo({ name, version, programs, go }, dir, progress) {
   if (!go) throw new Error("it is not a Go module");
-  const options = { cwd: dir, env: { ...process.env, CGO_ENABLED: "0", GOWORK: "off" } };
+  // The compiler spends much of its time collecting garbage, unless it may use more memory.
+  const env = { GOGC: "400", GOMEMLIMIT: "1500MiB", ...process.env, CGO_ENABLED: "0", GOWORK: "off" };
+  const options = { cwd: dir, env };
   // Each tool is required from a module of its own, since `go install` refuses some and their dependencies conflict.
   await runQuietly("go", ["mod", "init", `keelson.build/${name}`], options);
   if (go.main) writeFileSync(join(dir, "main.go"), go.main);
