@@ -1,0 +1,3 @@
+resources: [../base]
+replicas:
+  - { name: status-page, count: 2 }
