@@ -27,6 +27,9 @@ export const OTHER_STACK = "other-stack";
 /** The guard of every add-on that can delete what holds data. */
 export const DELETE_DATA = "delete-data";
 
+/** The guard against a field that would not reach the cluster. */
+export const UNKNOWN_FIELDS = "unknown-fields";
+
 /** Stops the run. With a `guard`, users can pass it by naming that in the add-on's `allow`. */
 export function refusal(message: string, guard?: string): Finding {
   return { level: "refuse", message, guard };

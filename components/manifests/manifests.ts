@@ -36,8 +36,18 @@ export interface ManifestsArgs extends AddonArgs<GuardOf<ManifestsSpec>> {
 
 const isNamespace = ({ apiVersion, kind }: Manifest): boolean => apiVersion === "v1" && kind === "Namespace";
 
+/** Patches of two stacks must not withdraw each other's fields, and a manager's name has at most 128 characters. */
+function patchManagerOf({ name, owner }: Scope): string {
+  return `keelson/${name}/${hash("sha256", owner).slice(0, 8)}`;
+}
+
 function declareObjects(scope: Scope, objects: Manifest[], patches: Manifest[]): pulumi.Resource[] {
-  const optionsOf = inventoryOf(scope, { objects: objects.filter((object) => !isNamespace(object)), patches });
+  const optionsOf = inventoryOf(scope, {
+    objects: objects.filter((object) => !isNamespace(object)),
+    namespaces: objects.filter(isNamespace),
+    patches: patches.map(applicable),
+    patchManager: patchManagerOf(scope),
+  });
   function declareObject(object: Manifest, dependsOn: pulumi.Resource[]): pulumi.Resource {
     const { name, labels, annotations } = object.metadata;
     if (isNamespace(object)) return sharedNamespace(scope, name, labels, annotations);
@@ -84,9 +94,7 @@ export class Manifests extends pulumi.ComponentResource {
     void scope.inspect(async (preflight) => preflight.report(...objects.flatMap(checkSecretMetadata)));
     let dependsOn = declareObjects(scope, objects, spec.patches);
     if (spec.patches.length > 0) {
-      // Patches of two stacks must not withdraw each other's fields, and a manager's name has at most 128 characters.
-      const manager = `keelson/${name}/${hash("sha256", scope.owner).slice(0, 8)}`;
-      const inputs = { patches: spec.patches.map(applicable).map(concealSecret), manager };
+      const inputs = { patches: spec.patches.map(applicable).map(concealSecret), manager: patchManagerOf(scope) };
       dependsOn = [new KeelsonResource(scope, "manifests", "Patches", name, inputs, { dependsOn })];
     }
     // Its diff reads the objects afresh after they were applied, so an edit is waited for like a first install.

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { DELETE_DATA } from "../base/findings.ts";
+import { DELETE_DATA, UNKNOWN_FIELDS } from "../base/findings.ts";
 import { valueAt } from "../base/values.ts";
 import { manifestSources } from "../config/manifest-sources.ts";
 import { addonKeys, dnsLabel, freeForm, quotedText, waitExcept } from "../config/schema.ts";
@@ -57,7 +57,7 @@ const readyCheck = z
 
 export const manifestsSchema = z
   .strictObject({
-    ...addonKeys([DELETE_DATA, SECRET_METADATA]),
+    ...addonKeys([DELETE_DATA, SECRET_METADATA, UNKNOWN_FIELDS]),
     waitExcept,
     namespace: dnsLabel.optional().describe("The namespace of objects that name none. It is created if it is missing."),
     files: manifestSources

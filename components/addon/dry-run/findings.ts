@@ -1,12 +1,9 @@
 // What a preview says of the API server's answers.
-import { type Finding, refusal, warning } from "../../base/findings.ts";
+import { type Finding, refusal, UNKNOWN_FIELDS, warning } from "../../base/findings.ts";
 import { some } from "../../base/words.ts";
 import { isBuiltIn, titleOf } from "../../kube/types.ts";
 import { EarlierWrites, type Position } from "./earlier-writes.ts";
 import type { Answer } from "./request.ts";
-
-/** The guard against a field that would not reach the cluster. */
-export const UNKNOWN_FIELDS = "unknown-fields";
 
 export interface CheckOptions<A extends Answer> extends Position {
   unknownFields: "refuse" | "warn";

@@ -1,11 +1,11 @@
 import type { Preflight } from "../../addon/cluster.ts";
-import { checkAnswers, UNKNOWN_FIELDS } from "../../addon/dry-run/findings.ts";
+import { checkAnswers } from "../../addon/dry-run/findings.ts";
 import type { Answer } from "../../addon/dry-run/request.ts";
 import type { Handling, ObjectManifest } from "../../addon/object.ts";
 import { lossesByScaling } from "../../addon/plan/data.ts";
 import type { ObjectPlan } from "../../addon/plan/plan.ts";
 import type { Scope } from "../../addon/scope.ts";
-import { type Finding, notice, OTHER_STACK, refusal } from "../../base/findings.ts";
+import { type Finding, notice, OTHER_STACK, refusal, UNKNOWN_FIELDS } from "../../base/findings.ts";
 import { valueAt } from "../../base/values.ts";
 import { some } from "../../base/words.ts";
 import { releaseHolding, releaseId } from "../../helm/ownership.ts";

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { UNKNOWN_FIELDS } from "../../base/findings.ts";
 import { sha256 } from "../../config/download.ts";
 import { manifestSources } from "../../config/manifest-sources.ts";
 import { addonKeys, quotedText } from "../../config/schema.ts";
@@ -26,7 +27,7 @@ function keysOf({ example, releases, assets, optionalAssets = [] }: Product) {
     files: manifestSources
       .optional()
       .describe("In place of version: the release's manifests, as files, directories or URLs with their checksum."),
-    ...addonKeys([CHANGE_VERSION]),
+    ...addonKeys([CHANGE_VERSION, UNKNOWN_FIELDS]),
   };
 }
 
