@@ -22,7 +22,7 @@ export function judge(title: string, value: number, unit: keyof typeof UNITS, go
 
 type Sample = Pick<Cost, "seconds"> & Partial<Cost>;
 
-function describe({ seconds, cpuSeconds, megabytes, requests, stateWrites, busy, parts }: Sample): string {
+function describe({ seconds, cpuSeconds, megabytes, requests, stateWrites, stateBytes, busy, parts }: Sample): string {
   const shares = Object.entries(parts ?? {}).map(
     ([name, part]) => `${name} ${show(part.cpuSeconds, "s")} ${show(part.megabytes, "MB")}`,
   );
@@ -32,6 +32,7 @@ function describe({ seconds, cpuSeconds, megabytes, requests, stateWrites, busy,
     megabytes !== undefined && `peak ${show(megabytes, "MB")}`,
     requests !== undefined && show(requests, "requests"),
     stateWrites !== undefined && `${stateWrites} state writes`,
+    stateBytes !== undefined && `state ${Math.round(stateBytes / 1000)} kB`,
     busy !== undefined && `machine ${Math.round(busy * 100)}% busy`,
   ];
   return facts.filter(Boolean).join(", ") + (shares.length > 1 ? `\n      ${shares.join(", ")}` : "");
@@ -47,7 +48,7 @@ export class Samples {
   }
 
   /** NaN when there was no such run. */
-  median(name: string, field: "seconds" | "cpuSeconds" | "megabytes" | "requests" = "seconds"): number {
+  median(name: string, field: "seconds" | "cpuSeconds" | "megabytes" | "requests" | "stateBytes" = "seconds"): number {
     return median((this.#runs.get(name) ?? []).flatMap((sample) => sample[field] ?? []));
   }
 

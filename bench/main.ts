@@ -3,24 +3,29 @@ import { parseArgs } from "node:util";
 import { stopOnSignals } from "../sandbox/tools/run.mjs";
 import { PLAYBOOKS } from "./ansible.ts";
 import type { Plan } from "./plan.ts";
-import { DEFAULTS, TUNED } from "./pulumi.ts";
+import { DEFAULTS, TUNED, WRAPPED } from "./pulumi.ts";
+import { charts } from "./rows/charts.ts";
+import { crds } from "./rows/crds.ts";
 import { install } from "./rows/install.ts";
 import { latency } from "./rows/latency.ts";
 import { preview } from "./rows/preview.ts";
-import { nodes, operators } from "./rows/scaling.ts";
+import { nodes, objects, operators } from "./rows/scaling.ts";
 import { slow } from "./rows/slow.ts";
 import { verify } from "./rows/verify.ts";
 
 const ROWS: Record<string, (plan: Plan) => Promise<void>> = {
+  charts,
   install,
   slow,
   preview,
   latency,
   operators,
+  objects,
+  crds,
   nodes,
   verify,
 };
-const CONTENDERS = [DEFAULTS.name, TUNED.name, "floor", ...Object.keys(PLAYBOOKS)];
+const CONTENDERS = [DEFAULTS.name, WRAPPED.name, TUNED.name, "floor", "helmfile", ...Object.keys(PLAYBOOKS)];
 
 const USAGE = `Usage: npm run bench -- [ROW...] [options]
 
@@ -30,6 +35,8 @@ Rows, all by default: ${Object.keys(ROWS).join(", ")}
   --only A,B     some of: ${CONTENDERS.join(", ")}
   --operators N  operators to install (20). Row operators compares that with ten times as many
   --nodes N      row nodes compares this many (100) with ten times as many
+  --charts DIR   row charts installs the chart folders and archives in DIR, each with the values of its NAME.yaml.
+                 By default it generates ten charts of the sizes of popular ones
 
 docs/performance.md says what each row measures.`;
 
@@ -52,6 +59,7 @@ async function main(): Promise<void> {
       only: { type: "string" },
       operators: { type: "string", default: "20" },
       nodes: { type: "string", default: "100" },
+      charts: { type: "string" },
       help: { type: "boolean", short: "h" },
     },
   });
@@ -61,6 +69,7 @@ async function main(): Promise<void> {
     runs: count("runs", values.runs),
     operators: count("operators", values.operators),
     nodes: count("nodes", values.nodes),
+    charts: values.charts,
     contenders: among("contender", values.only?.split(",") ?? [], CONTENDERS),
   };
   const machine = `${cpus().length} x ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;

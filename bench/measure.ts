@@ -22,6 +22,7 @@ export interface Cost extends Usage {
   output: string;
   requests?: number;
   stateWrites?: number;
+  stateBytes?: number;
 }
 
 /** Pulumi's processes, by their command lines. */

@@ -1,15 +1,20 @@
-import { DEFAULTS, type Settings, TUNED } from "./pulumi.ts";
+import { DEFAULTS, type Settings, TUNED, WRAPPED } from "./pulumi.ts";
 
 /** What the command line asked for. */
 export interface Plan {
   runs: number;
   operators: number;
   nodes: number;
+  /** A directory of charts. */
+  charts: string | undefined;
   contenders: string[];
 }
 
-export function settingsIn({ contenders }: Plan): Settings[] {
-  return [DEFAULTS, TUNED].filter(({ name }) => contenders.includes(name));
+/** `keelson up` takes part only in the rows that compare Keelson with another tool. */
+export const WITH_WRAPPER = [DEFAULTS, WRAPPED, TUNED];
+
+export function settingsIn({ contenders }: Plan, among = [DEFAULTS, TUNED]): Settings[] {
+  return among.filter(({ name }) => contenders.includes(name));
 }
 
 /** Every contestant once in each round, each round starting with another, so that a drift in the machine favours none. */

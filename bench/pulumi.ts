@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { cpSync, mkdirSync, readFileSync, symlinkSync, watch, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, watch, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse, stringify } from "yaml";
 import { variablesOf } from "../sandbox/environment.ts";
@@ -12,15 +12,28 @@ import { ROOT, type Site } from "./site.ts";
 
 export interface Settings {
   name: string;
-  upFlags: string[];
+  /** The command that updates a stack. */
+  up: [program: string, ...args: string[]];
   env: NodeJS.ProcessEnv;
+  /** It starts the program once where nothing changes, not twice, so its goal for such a run is this much higher. */
+  unchangedGoal: number;
 }
 
-export const DEFAULTS: Settings = { name: "keelson", upFlags: [], env: {} };
+const PULUMI_UP: Settings["up"] = ["pulumi", "up", "--yes", "--non-interactive"];
+
+export const DEFAULTS: Settings = { name: "keelson", up: PULUMI_UP, env: {}, unchangedGoal: 1 };
+
+export const WRAPPED: Settings = {
+  name: "keelson-up",
+  up: [process.execPath, join(ROOT, "cli/main.ts"), "up", "--yes"],
+  env: {},
+  unchangedGoal: 2,
+};
 
 export const TUNED: Settings = {
   name: "tuned",
-  upFlags: ["--skip-preview"],
+  up: [...PULUMI_UP, "--skip-preview"],
+  unchangedGoal: 2,
   env: {
     PULUMI_PARALLEL: "64",
     PULUMI_PARALLEL_DIFF: "true",
@@ -37,38 +50,46 @@ export interface Stack {
 }
 
 /** Stack `dev` of the project in `cwd`, with its state in the sandbox. */
-async function openStack(site: Site, cwd: string, project: string, flags: string[]): Promise<Stack> {
+async function openStack(site: Site, cwd: string, project: string): Promise<Stack> {
   installPlugins(variablesOf(site.dir).PULUMI_HOME);
   await runQuietly("pulumi", ["stack", "select", "--create", "--non-interactive", "dev"], { cwd, env: site.env });
-  async function pulumi(args: string[], { env }: Settings, onOutput?: (text: string) => void): Promise<Cost> {
+  const states = join(site.dir, ".pulumi", "stacks", project);
+  async function run(
+    [program, ...args]: Settings["up"],
+    { env }: Settings,
+    onOutput?: (text: string) => void,
+  ): Promise<Cost> {
     let stateWrites = 0;
-    const watcher = watch(join(site.dir, ".pulumi", "stacks", project), (event, file) => {
+    const watcher = watch(states, (event, file) => {
       if (event === "rename" && file === "dev.json") stateWrites++;
     });
     const options = { cwd, env: { ...site.env, ...env }, onOutput };
-    const cost = await site
-      .run("pulumi", [...args, "--non-interactive", "--stack", "dev", ...flags], options)
-      .finally(() => watcher.close());
-    return { ...cost, stateWrites };
+    const cost = await site.run(program, [...args, "--stack", "dev"], options).finally(() => watcher.close());
+    return { ...cost, stateWrites, stateBytes: statSync(join(states, "dev.json")).size };
   }
   const unchanged = (cost: Cost): Cost => {
-    assert.match(cost.output, /^Resources:\n\s+\d+ unchanged$/m);
+    assert.match(cost.output, /^Resources:\n\s+\d+ unchanged$|^dev: No changes\.$/m);
     return cost;
   };
-  const up: Stack["up"] = (settings, onOutput) => pulumi(["up", "--yes", ...settings.upFlags], settings, onOutput);
+  const up: Stack["up"] = (settings, onOutput) => run(settings.up, settings, onOutput);
   return {
     up,
     upUnchanged: (settings) => up(settings).then(unchanged),
-    previewUnchanged: (settings) => pulumi(["preview"], settings).then(unchanged),
+    previewUnchanged: (settings) => run(["pulumi", "preview", "--non-interactive"], settings).then(unchanged),
   };
 }
 
 /** Keelson, with this config in place of stack `dev`'s own when one is given. */
 export function keelsonStack(site: Site, config?: object): Promise<Stack> {
   const dev = parse(readFileSync(join(ROOT, "Pulumi.dev.yaml"), "utf8"));
-  const file = join(site.dir, "stack.yaml");
-  writeFileSync(file, stringify(config ? { ...dev, config: { "kubernetes:context": CONTEXT, ...config } } : dev));
-  return openStack(site, ROOT, "keelson", ["--config-file", file]);
+  const dir = join(site.dir, "project");
+  mkdirSync(dir);
+  for (const name of readdirSync(ROOT).filter((entry) => !/^(\.|Pulumi\.)/.test(entry)))
+    symlinkSync(join(ROOT, name), join(dir, name));
+  cpSync(join(ROOT, "Pulumi.yaml"), join(dir, "Pulumi.yaml"));
+  const stack = config ? { ...dev, config: { "kubernetes:context": CONTEXT, ...config } } : dev;
+  writeFileSync(join(dir, "Pulumi.dev.yaml"), stringify(stack));
+  return openStack(site, dir, "keelson");
 }
 
 /** A JavaScript program that only loads the SDK. It has been brought up once. */
@@ -80,7 +101,7 @@ export async function emptyStack(site: Site): Promise<Stack> {
   writeFileSync(join(dir, "main.mjs"), 'import "@pulumi/pulumi";\n');
   cpSync(join(ROOT, "package.json"), join(dir, "package.json"));
   symlinkSync(join(ROOT, "node_modules"), join(dir, "node_modules"));
-  const stack = await openStack(site, dir, "empty", []);
+  const stack = await openStack(site, dir, "empty");
   await stack.up(TUNED);
   return stack;
 }

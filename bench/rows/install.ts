@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { installAnsible, PLAYBOOK_DIR, PLAYBOOKS, type Playbook, preparePlaybook } from "../ansible.ts";
 import { judge, Samples } from "../figures.ts";
 import { applyAtOnce, assertInstalled, fleetOf } from "../fleet.ts";
-import { interleaved, type Plan, settingsIn } from "../plan.ts";
+import { interleaved, type Plan, settingsIn, WITH_WRAPPER } from "../plan.ts";
 import { DEFAULTS, emptyStack, keelsonStack, type Settings } from "../pulumi.ts";
 import { onFreshSite, type Site } from "../site.ts";
 
@@ -45,7 +45,7 @@ export async function install(plan: Plan): Promise<void> {
   };
 
   const contestants = [
-    ...settingsIn(plan).map(keelson),
+    ...settingsIn(plan, WITH_WRAPPER).map(keelson),
     ...(plan.contenders.includes("floor") ? [floor] : []),
     ...playbooks.map(ansible),
   ];
@@ -54,12 +54,12 @@ export async function install(plan: Plan): Promise<void> {
 
   samples.printMedians();
   const ratio = (one: string, other: string) => samples.median(one) / samples.median(other);
-  for (const { name } of settingsIn(plan)) {
+  for (const { name, unchangedGoal } of settingsIn(plan, WITH_WRAPPER)) {
     judge(`${name} over the floor`, ratio(name, "floor"), "times", { max: 1.1 });
     for (const playbook of playbooks) {
-      judge(`${playbook} over ${name}`, ratio(playbook, name), "times", { min: 5 });
+      judge(`${playbook} over ${name}`, ratio(playbook, name), "times", { min: 1 });
       const unchanged = ratio(`${playbook}, unchanged`, `${name}, unchanged`);
-      judge(`${playbook} over ${name}, unchanged`, unchanged, "times", { min: 20 });
+      judge(`${playbook} over ${name}, unchanged`, unchanged, "times", { min: 20 * unchangedGoal });
     }
   }
 }

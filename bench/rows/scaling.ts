@@ -1,7 +1,10 @@
 import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import type { SandboxOptions } from "../../sandbox/options.ts";
 import { judge, Samples } from "../figures.ts";
 import { assertInstalled, fleetOf } from "../fleet.ts";
+import { configMapOf, yamlOf } from "../generated.ts";
 import { interleaved, type Plan, settingsIn } from "../plan.ts";
 import { keelsonStack } from "../pulumi.ts";
 import { onFreshSite, type Site } from "../site.ts";
@@ -10,7 +13,7 @@ const GROWTH = 10;
 
 interface Workload {
   sandbox: SandboxOptions;
-  config: object;
+  config(site: Site): object;
   verify(site: Site): Promise<void>;
 }
 
@@ -22,7 +25,7 @@ async function scale(plan: Plan, small: number, workloadOf: (size: number) => Wo
   for (const { settings, size } of interleaved(plan, contestants)) {
     const { sandbox, config, verify } = workloadOf(size);
     await onFreshSite(sandbox, async (site) => {
-      const stack = await keelsonStack(site, config);
+      const stack = await keelsonStack(site, config(site));
       const cost = await stack.up(settings);
       await verify(site);
       samples.add(`${settings.name}, ${size}`, cost);
@@ -45,10 +48,27 @@ export function operators(plan: Plan): Promise<void> {
     const fleet = fleetOf(size);
     return {
       sandbox: { catalogs: [fleet.catalog] },
-      config: fleet.config,
+      config: () => fleet.config,
       verify: (site) => assertInstalled(site, fleet),
     };
   });
+}
+
+export function objects(plan: Plan): Promise<void> {
+  const small = 100;
+  console.log(`Apply ${small * GROWTH} objects from a manifest against ${small}`);
+  return scale(plan, small, (size) => ({
+    sandbox: { nodes: 1, olm: false },
+    config({ dir }) {
+      const file = join(dir, "objects.yaml");
+      writeFileSync(file, yamlOf(Array.from({ length: size }, (_, index) => configMapOf(`object-${index}`))));
+      return { "keelson:manifests": { many: { namespace: "many", files: [file] } } };
+    },
+    async verify({ api }) {
+      const last = await api.get(`/api/v1/namespaces/many/configmaps/object-${size - 1}`);
+      assert.ok(last, "The run ended well, but the last object is missing.");
+    },
+  }));
 }
 
 export function nodes(plan: Plan): Promise<void> {
@@ -56,7 +76,7 @@ export function nodes(plan: Plan): Promise<void> {
   const cni = { plugin: "cilium", chart: { path: "sandbox/charts/cilium" }, values: { envoy: { enabled: false } } };
   return scale(plan, plan.nodes, (size) => ({
     sandbox: { nodes: size, olm: false },
-    config: { "keelson:cni": cni },
+    config: () => ({ "keelson:cni": cni }),
     async verify({ api }) {
       const agents = await api.get("/apis/apps/v1/namespaces/kube-system/daemonsets/cilium");
       assert.equal(agents?.status.numberReady, size, "The run ended well, but not every node has a ready agent.");

@@ -220,6 +220,14 @@ export const TOOLS = [
     accepts: ["3.10"],
     conda: "go-sops=3.13",
   },
+  {
+    name: "helmfile",
+    version: "1.5",
+    programs: ["helmfile"],
+    versionArgs: ["--version"],
+    accepts: ["1.5"],
+    conda: "helmfile=1.5",
+  },
   // Real nodes cannot see the machine's files, so these are never taken from PATH.
   {
     name: "kubelet",
