@@ -11,7 +11,7 @@ import { type Holding, planObjects, type Use } from "./plan/fates.ts";
 import { type AddonFinding, describePlan } from "./plan/findings.ts";
 import { type HolderRecord, type HolderType, nameOf, type StoredResource } from "./plan/holders.ts";
 import { type Declaration, ObjectPlan, readHolding } from "./plan/plan.ts";
-import { perRun, readCheckpoint } from "./pulumi-internals.ts";
+import { isMocked, perRun, readCheckpoint } from "./pulumi-internals.ts";
 
 /** What an inspection reads through and reports to. */
 export interface Preflight extends View {
@@ -48,6 +48,7 @@ export const OWN_PROVIDER = "keelson";
 
 /** The resources of the stack's last checkpoint. */
 async function readState(): Promise<StoredResource[]> {
+  if (isMocked()) return [];
   const stackName = [pulumi.getOrganization(), pulumi.getProject(), pulumi.getStack()].join("/");
   try {
     const resources = await readCheckpoint<Omit<StoredResource, "urn">>(stackName);

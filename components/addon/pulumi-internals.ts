@@ -1,5 +1,6 @@
 // All that Keelson uses of Pulumi's SDK beyond its documented API. The test of this file fails when one of them changes.
 import * as pulumi from "@pulumi/pulumi";
+import { MockMonitor } from "@pulumi/pulumi/runtime/mocks.js";
 import * as state from "@pulumi/pulumi/runtime/state.js";
 import { KeelsonError } from "../base/errors.ts";
 import { parseJson } from "../base/values.ts";
@@ -44,6 +45,11 @@ export async function peek(output: pulumi.Output<unknown> | undefined): Promise<
 /** A provider's settings are its outputs, though its class does not declare them. */
 export function providerSetting(provider: pulumi.ProviderResource, key: string): Promise<unknown> {
   return peek(Reflect.get(provider, key));
+}
+
+/** Under `pulumi.runtime.setMocks` there is no engine, and so neither a state nor hooks. */
+export function isMocked(): boolean {
+  return pulumi.runtime.getMonitor() instanceof MockMonitor;
 }
 
 /** The type and outputs of each resource in a stack's last checkpoint, by URN. */

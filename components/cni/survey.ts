@@ -2,14 +2,15 @@ import type { Surveyed } from "../addon/kind.ts";
 import { mergeValues, type Values } from "../base/values.ts";
 import { type LiveRelease, readRelease } from "../helm/records.ts";
 import { releaseHealth } from "../helm/survey.ts";
-import type { Reader, Ref } from "../kube/types.ts";
+import type { Ref } from "../kube/types.ts";
+import type { View } from "../kube/view.ts";
 import { ready } from "../wait/verdict.ts";
 import { agentsRef, type CniPlugin, findPlugin, type PluginSurvey } from "./plugin.ts";
 import { readInstalled } from "./preflight/cluster.ts";
 import { judgeNetwork } from "./tasks/network.ts";
 
 async function healthOf(
-  read: Reader,
+  read: View,
   running: PluginSurvey,
   agents: Ref,
   release?: LiveRelease,
@@ -21,7 +22,7 @@ async function healthOf(
   return behind ? { ready: false, message: behind.message } : { ready: true, message: "rolled out" };
 }
 
-async function survey(read: Reader, plugin: CniPlugin, namespace: string, name: string): Promise<Surveyed> {
+async function survey(read: View, plugin: CniPlugin, namespace: string, name: string): Promise<Surveyed> {
   const release = await readRelease(read, { namespace, name });
   const running = await plugin.survey(read, namespace, release);
   const version = release?.chartVersion ?? running.version;
@@ -47,7 +48,7 @@ async function survey(read: Reader, plugin: CniPlugin, namespace: string, name: 
 }
 
 /** The cluster's pod network, if it is one that Keelson can manage. */
-export async function surveyCni(read: Reader): Promise<Surveyed[]> {
+export async function surveyCni(read: View): Promise<Surveyed[]> {
   const installed = await readInstalled(read);
   const found = installed.find(({ cni, home }) => home && findPlugin(cni));
   const plugin = found && findPlugin(found.cni);

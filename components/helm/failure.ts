@@ -1,6 +1,7 @@
 // What follows a failed install or upgrade. Pulumi runs nothing that depends on a failed resource, so this is its
 // error hook, which runs in the program.
 import * as pulumi from "@pulumi/pulumi";
+import { isMocked, showStatus } from "../addon/pulumi-internals.ts";
 import type { Scope } from "../addon/scope.ts";
 import { messageOf } from "../base/errors.ts";
 import { masked } from "../base/values.ts";
@@ -41,9 +42,14 @@ async function restore(scope: Scope, args: ChartArgs, found: Inspected, from: Li
   if (!to) return `${label}: ${releaseId(from)} has no earlier revision to roll back to, and is left as it is.`;
   const rollback = { owner: scope.owner, addon: label, to, from, except: exceptedIn(scope, args) };
   const memory = new Map();
-  const report = (line: string) => void pulumi.log.info(line, undefined, undefined, true);
   const timeoutMs = durationMs(scope.spec.timeout);
-  return waitFor({ client, label, timeoutMs, report, judge: (read) => rollBack(read, memory, rollback) }).then(
+  return waitFor({
+    client,
+    label,
+    timeoutMs,
+    report: showStatus,
+    judge: (read) => rollBack(read, memory, rollback),
+  }).then(
     () =>
       `${label}: the upgrade failed, so ${releaseId(from)} was rolled back to revision ${to.revision} (${to.chartName} ${to.chartVersion}), which is healthy. Correct or revert the change.`,
     (error) => `${messageOf(error)}\nThis was in the rollback of ${releaseId(from)} to revision ${to.revision}.`,
@@ -56,7 +62,7 @@ export function failureHooks(
   args: ChartArgs,
   inspected: Promise<Inspected | undefined>,
 ): pulumi.CustomResourceOptions {
-  if (pulumi.runtime.isDryRun()) return {};
+  if (pulumi.runtime.isDryRun() || isMocked()) return {};
   const release = { namespace: args.namespace, name: args.release };
   const tell = (message: string) => pulumi.log.warn(masked(message, [args.values, args.patches]));
   async function react(): Promise<void> {

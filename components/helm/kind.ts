@@ -25,6 +25,7 @@ export const releases = defineKind({
   keptByDefault: ({ manage }) => manage === "bootstrap",
   surveysAllReleases: true,
   survey: async (read) => (await import("./survey.ts")).surveyReleases(read),
+  outdated: async (_name, { chart }, { directory }) => (await import("./outdated.ts")).outdatedChart(chart, directory),
   health: async ({ release, namespace, waitExcept }, read, name) =>
     waitExcept && (await import("./survey.ts")).healthExcept(read, { namespace, name: release ?? name }, waitExcept),
 });

@@ -43,6 +43,7 @@ export interface Request {
   onWarning?: ((text: string) => void) | undefined;
 }
 
+const WARNING = /\b299 \S+ "((?:[^"\\]|\\.)*)"/g;
 const SILENCE_MS = 20_000;
 const MOST_AT_ONCE = 16;
 /** A server that has answered before is probably restarting; one that never has is probably the wrong address. */
@@ -130,6 +131,8 @@ export class Transport {
       response.resume();
       response = await this.#send(request, await this.#renew(used));
     }
+    for (const [, quoted = ""] of response.headers.warning?.matchAll(WARNING) ?? [])
+      request.onWarning?.(quoted.replace(/\\(.)/g, "$1"));
     if ((response.statusCode ?? 0) < 300) return response;
     throw this.#refusal(request, response, await reasonOf(response));
   }

@@ -2,12 +2,12 @@ import type { Surveyed } from "../addon/kind.ts";
 import { type LiveRelease, listReleases } from "../helm/records.ts";
 import { valuesToKeep } from "../helm/rules/takeover.ts";
 import { releaseHealth } from "../helm/survey.ts";
-import type { Reader } from "../kube/types.ts";
+import type { View } from "../kube/view.ts";
 import { controllerSetsOf, readControllers } from "./controllers.ts";
 import { judgeControllers, readOutdatedPods } from "./rules/readiness.ts";
 import { OVN_CHART, OVN_VALUES } from "./schema.ts";
 
-async function healthOf(read: Reader, release: LiveRelease): Promise<Surveyed["health"]> {
+async function healthOf(read: View, release: LiveRelease): Promise<Surveyed["health"]> {
   const health = await releaseHealth(read, release);
   if (!health.ready) return health;
   const live = await readControllers(read, release.namespace);
@@ -16,7 +16,7 @@ async function healthOf(read: Reader, release: LiveRelease): Promise<Surveyed["h
 }
 
 /** The cluster's OVN. A stack has one, so any further release of the chart counts as an ordinary release. */
-export async function surveyOvn(read: Reader): Promise<Surveyed[]> {
+export async function surveyOvn(read: View): Promise<Surveyed[]> {
   const live = (await listReleases(read)).find(
     (release) => release.chartName === OVN_CHART.name && controllerSetsOf(release.objects).length > 0,
   );

@@ -43,7 +43,7 @@ export function crdFor(kind, { group = "example.com", versions = ["v1"], scope =
   const plural = `${kind
     .toLowerCase()
     .replace(/(?<![aeiou])y$/, "ie")
-    .replace(/s$/, "se")}s`;
+    .replace(/[sx]$/, "$&e")}s`;
   const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
   return {
     apiVersion: "apiextensions.k8s.io/v1",

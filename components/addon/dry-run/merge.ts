@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { isMap, type Values, valueAt } from "../../base/values.ts";
 import { isBuiltIn, type KubeObject } from "../../kube/types.ts";
-import { changesBetween, isBlank, type StatedObject, withoutNulls, withStringDataEncoded } from "./changes.ts";
+import { isBlank, type StatedObject, withoutNulls, withStringDataEncoded } from "./changes.ts";
 
 /** The lists of built-in kinds whose items merge, and the field that identifies an item. Any other is replaced. */
 const MERGE_KEYS: [list: RegExp, key: string][] = [
@@ -126,19 +126,6 @@ export function upgradedByHelm(upgrade: Upgrade, predictDefaults = false): KubeO
   const wanted = mergePatch(withoutNulls(writable(previous)), withoutNulls(writable(object)));
   const rules = { kind: object.kind, strategic: false, predictDefaults: false };
   return merge({ previous: undefined, wanted, live }, "", rules) as KubeObject;
-}
-
-/** The patch with the effect of Helm's, if it has any. It holds whole lists, so it fails once `live` is stale. */
-export function helmPatch(
-  previous: StatedObject | undefined,
-  object: StatedObject,
-  live: KubeObject,
-): { type: "merge"; body: Values } | undefined {
-  const upgraded = upgradedByHelm({ previous, object, live });
-  if (changesBetween(live, upgraded).length === 0) return undefined;
-  const { metadata, ...rest } = mergePatch(live, upgraded) as Values;
-  const guarded = { ...(metadata as Values), resourceVersion: live.metadata.resourceVersion };
-  return { type: "merge", body: { ...rest, metadata: guarded } };
 }
 
 /** The JSON merge patch from one value to the other. */

@@ -66,7 +66,8 @@ function reasonFor({ status, reason, causes }: ApiError): Rejection["reason"] | 
   if (BY_ADMISSION.test(reason)) return "admission";
   if (status === 403) return /(exceeded|failed|insufficient) quota/.test(reason) ? "quota" : "admission";
   if (status === 422) return causes.some(({ message = "" }) => IMMUTABLE.test(message)) ? "immutable" : "invalid";
-  const isMalformed = status === 400 || status === 413 || /failed to create typed patch object/.test(reason);
+  const isMalformed =
+    status === 400 || status === 413 || /failed to (create typed patch|convert new) object/.test(reason);
   return isMalformed ? "invalid" : undefined;
 }
 

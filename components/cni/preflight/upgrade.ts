@@ -6,6 +6,7 @@ import { sameVersion } from "../../helm/rules/takeover.ts";
 import { releaseHealth } from "../../helm/survey.ts";
 import { DAEMON_SET } from "../../kube/kinds.ts";
 import type { Reader, Ref } from "../../kube/types.ts";
+import type { View } from "../../kube/view.ts";
 import type { PluginInstall } from "../install.ts";
 import { agentsRef } from "../plugin.ts";
 import { judgeAgents } from "../tasks/network.ts";
@@ -23,7 +24,7 @@ async function previousVersion(read: Reader, live: LiveRelease): Promise<string 
  * For any other `wanted` version it counts only while old agents remain: a node that died later says nothing.
  */
 export async function readUnfinishedFrom(
-  read: Reader,
+  read: View,
   live: LiveRelease,
   agents: Ref,
   wanted: string,
@@ -40,7 +41,7 @@ export async function readUnfinishedFrom(
  * Whether this stack installed the network from nothing, and no run has seen it work. No add-on has started on it
  * then, so what is otherwise fixed for life may still change.
  */
-export async function isUnprovenInstall(read: Reader, { plugin, scope, release }: PluginInstall): Promise<boolean> {
+export async function isUnprovenInstall(read: View, { plugin, scope, release }: PluginInstall): Promise<boolean> {
   const isStored = await scope.cluster.formerHolder(RELEASE_HOLDER, releaseId(release));
   if (!isStored || tasksOf(await scope.cluster.state, "cni:NetworkWait").length > 0) return false;
   const [first, agents] = await Promise.all([

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { UNKNOWN_FIELDS } from "../../base/findings.ts";
-import { sha256 } from "../../config/download.ts";
+import { isUrl, sha256 } from "../../config/download.ts";
 import { manifestSources } from "../../config/manifest-sources.ts";
 import { addonKeys, quotedText } from "../../config/schema.ts";
 import type { Manifest } from "../../manifests/schema.ts";
@@ -21,7 +21,8 @@ function keysOf({ example, releases, assets, optionalAssets = [] }: Product) {
       .optional()
       .describe("The checksums of the release's files. Without them it is refused, with the line to paste."),
     baseUrl: z
-      .url({ protocol: /^https?$/, error: "must be an http or https URL" })
+      .string()
+      .refine(isUrl, "must be an http or https URL")
       .optional()
       .describe(`A mirror that serves the release's files under v<version>/. Default: ${releases}`),
     files: manifestSources

@@ -4,7 +4,6 @@ import { join } from "node:path";
 import { after, before, test } from "node:test";
 import { parse, stringify } from "yaml";
 import { checkAnswers } from "../../../components/addon/dry-run/findings.ts";
-import { helmPatch } from "../../../components/addon/dry-run/merge.ts";
 import { dryRun } from "../../../components/addon/dry-run/request.ts";
 import { ObjectPlan } from "../../../components/addon/plan/plan.ts";
 import { SecretText } from "../../../components/base/secrets.ts";
@@ -69,7 +68,7 @@ test("what the server normalises away is no change, with or without the right to
   }
 });
 
-test("a change names its fields, keeps what others added, and is what Helm's patch does", async () => {
+test("a change names its fields, and keeps what others added", async () => {
   const env = (...names) => ({ env: names.map((name) => ({ name, value: "1" })) });
   const previous = deployment("edit", { container: env("A", "B") });
   await sandbox.apply(deployment("edit", { container: env("A", "B", "THEIRS") }));
@@ -80,11 +79,10 @@ test("a change names its fields, keeps what others added, and is what Helm's pat
     const answer = await ask(object, { previous, client });
     assert.deepEqual([answer.outcome, answer.asked, paths(answer).sort()], ["changed", client === admin, expected]);
   }
-  const { live } = await ask(object, { previous });
+  const { result } = await ask(object, { previous });
+  const live = await admin.get(DEPLOYMENT, object.metadata);
   assert.equal(live.spec.strategy.type, "RollingUpdate", "a dry run writes nothing");
-  const patched = await admin.patch(DEPLOYMENT, live.metadata, helmPatch(previous, object, live).body);
-  assert.deepEqual(patched.spec.template.spec.containers[0].env, env("A", "THEIRS").env);
-  assert.equal(helmPatch(object, object, patched), undefined);
+  assert.deepEqual(result.spec.template.spec.containers[0].env, env("A", "THEIRS").env);
 });
 
 test("immutable fields are named, and neither their old nor their new values", async () => {
@@ -117,7 +115,7 @@ test("a faulty object is refused by its field, and a secret in it is not printed
     [deployment("a", { replicas: new SecretText(MARKER) }), /replicas/],
     [deployment("a", { container: { name: new SecretText(`${MARKER}_`) } }), /containers\[0\]\.name: Invalid value/],
     [deployment("absent/a", { replicas: -1 }), /spec\.replicas: Invalid value -1: must be greater/],
-    [deployment("a", { replica: 2, container: { imagePullPolcy: "Never" } }), /spec\.replica\b.*imagePullPolcy/],
+    [deployment("a", { replica: 2, container: { imagePullPolcy: "Never" } }), /imagePullPolcy, spec\.replica\b/],
     [deployment("absent/a", { replica: 2 }), /sets spec\.replica, which Deployment of apps\/v1 does not have/],
     [deployment("a", { pod: { hostnameOverride: "x" } }), /hostnameOverride, which the API server drops/],
     [objectOf("policy/v1beta1 PodDisruptionBudget", "a"), /serves no kind PodDisruptionBudget in policy\/v1beta1/],

@@ -4,6 +4,7 @@ import { parse } from "yaml";
 import { survey } from "../../../cli/running.ts";
 import { localChart } from "../../../components/helm/chart.ts";
 import { connect } from "../../../components/kube/client.ts";
+import { freshView } from "../../../components/kube/view.ts";
 import { buildByHand } from "../../support/by-hand.ts";
 import { CREDENTIALS, startMirror, trusting } from "../../support/chart-mirror.ts";
 import { directoryWith, keelson } from "../../support/cli.ts";
@@ -18,7 +19,7 @@ before(async () => {
   const client = await connect({ kubeconfig: sandbox.kubeconfig });
   await eventually(async () =>
     assert.deepEqual(
-      (await survey(client)).filter(({ health }) => !health.ready),
+      (await survey(freshView(client))).filter(({ health }) => !health.ready),
       [],
     ),
   );

@@ -48,7 +48,7 @@ async function surveyed(namespace) {
     (await client.list(kind, query)).filter(
       ({ metadata }) => !kind.apiVersion.startsWith("apps") || metadata.namespace === namespace,
     );
-  const [found] = await surveyCni({ get: client.get.bind(client), list });
+  const [found] = await surveyCni({ client, get: client.get.bind(client), list });
   cniSchema.parse(found.config);
   return found;
 }

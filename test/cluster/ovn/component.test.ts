@@ -9,6 +9,7 @@ import { parseAllDocuments } from "yaml";
 import { SecretText } from "../../../components/base/secrets.ts";
 import { fromSettings, mergeValues, settingsOf } from "../../../components/base/values.ts";
 import { connect } from "../../../components/kube/client.ts";
+import { freshView } from "../../../components/kube/view.ts";
 import { Ovn } from "../../../components/ovn/ovn.ts";
 import { OVN_VALUES } from "../../../components/ovn/schema.ts";
 import { surveyOvn } from "../../../components/ovn/survey.ts";
@@ -130,10 +131,10 @@ test("the real chart reads every default value", { skip: !realCharts && "needs K
 
 test("the survey gives the entry that keeps a release as it is, and its health", async () => {
   const read = await connect({ kubeconfig: sandbox.kubeconfig, context: sandbox.context });
-  assert.deepEqual(await surveyOvn(read), []);
+  assert.deepEqual(await surveyOvn(freshView(read)), []);
   const values = { conf: { ovn_bridge_mappings: "public:br-ex" } };
   await helmInstallOvn(sandbox, chart.path, mergeValues(OVN_VALUES, values));
-  const [{ config, health, release }] = await surveyOvn(read);
+  const [{ config, health, release }] = await surveyOvn(freshView(read));
   assert.deepEqual(config, { release: "ovn", namespace: "openstack", chart: { version: "1.1.0" }, values });
   assert.deepEqual(release, { namespace: "openstack", name: "ovn" });
   assert.equal(health.ready, false);

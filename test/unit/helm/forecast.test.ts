@@ -152,7 +152,8 @@ test("what a chart generates or looks up may change, and surely does where it lo
 
 test("an empty setting is the same however it is spelled", async () => {
   const chart = ({ next }) => [settings({ verbose: next ? "" : null })];
-  assert.deepEqual(await forecast(chart, { next: true }), QUIET);
+  const asStored = (live) => ({ ...live, data: { verbose: "" } });
+  assert.deepEqual(await forecast(chart, { next: true }, { edit: asStored }), QUIET);
 });
 
 test("a setting beside a generated line, and a value in place of a generated one, are changes", async () => {

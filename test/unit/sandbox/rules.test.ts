@@ -38,8 +38,11 @@ it("compares versions as numbers", () => {
 });
 
 it("pins the provider that the SDK asks for", () => {
-  const { dependencies } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
-  assert.equal(TOOLS.find(({ name }) => name === "pulumi-kubernetes").version, dependencies["@pulumi/kubernetes"]);
+  const { packages } = JSON.parse(readFileSync(join(ROOT, "package-lock.json"), "utf8"));
+  assert.equal(
+    TOOLS.find(({ name }) => name === "pulumi-kubernetes").version,
+    packages["node_modules/@pulumi/kubernetes"].version,
+  );
 });
 
 it("gives every node a pod range", () => {
