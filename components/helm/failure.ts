@@ -10,12 +10,14 @@ import type { Client } from "../kube/client.ts";
 import { freshView } from "../kube/view.ts";
 import { explainObjects } from "../wait/explain.ts";
 import { waitFor } from "../wait/loop.ts";
-import { refOf, releaseId } from "./ownership.ts";
+import { refOf, releaseHolder, releaseId } from "./ownership.ts";
 import type { Inspected } from "./preflight/inspect.ts";
-import { type ChartArgs, exceptedIn } from "./preflight/release.ts";
+import { type ChartArgs, exceptedIn, recordOf } from "./preflight/release.ts";
+import { RELEASE_HOLDER } from "./preflight/removal.ts";
 import { type LiveRelease, readRelease } from "./records.ts";
 import { hooksFor } from "./rules/hooks.ts";
 import { rollBack } from "./tasks/rollback.ts";
+import { keepInRecord } from "./tasks/uninstall.ts";
 
 /** Helm says only that a hook failed or that time ran out, and the provider calls every failure a timeout. */
 async function explainHelm(client: Client, failed: LiveRelease, { hookRunner }: Inspected): Promise<string> {
@@ -56,6 +58,16 @@ async function restore(scope: Scope, args: ChartArgs, found: Inspected, from: Li
   );
 }
 
+/** The task that guards an uninstall comes after the release. Until it exists, `destroy` would delete the claims. */
+async function keepData(scope: Scope, args: ChartArgs, client: Client): Promise<void> {
+  const record = recordOf(scope, args);
+  if ((await scope.cluster.formerHolder(RELEASE_HOLDER, record.id))?.unguarded === false) return;
+  const latest = await readRelease(client, record.release);
+  const holder = releaseHolder({ ...record, keep: false }, "uninstall");
+  const verdict = latest && (await keepInRecord(client, scope.owner, holder, latest, { canRefuse: false }));
+  if (verdict?.state === "acting") await verdict.act(client);
+}
+
 /** For the Helm release and the wait that follows it. */
 export function failureHooks(
   scope: Scope,
@@ -65,16 +77,18 @@ export function failureHooks(
   if (pulumi.runtime.isDryRun() || isMocked()) return {};
   const release = { namespace: args.namespace, name: args.release };
   const tell = (message: string) => pulumi.log.warn(masked(message, [args.values, args.patches]));
-  async function react(): Promise<void> {
+  async function react(helmFailed: boolean): Promise<void> {
     const found = await inspected;
+    if (found && helmFailed) await keepData(scope, args, found.client);
     const latest = found && (await readRelease(found.client, release));
     if (!found || !latest || latest.uid === found.live?.uid) return;
     if (latest.status === "failed") await tell(`${scope.key}: ${await explainHelm(found.client, latest, found)}`);
     if (args.onFailure === "rollback") await tell(await restore(scope, args, found, latest));
   }
-  const hook = new pulumi.ErrorHook(scope.childName(releaseId(release)), async ({ failedOperation }) => {
+  const hook = new pulumi.ErrorHook(scope.childName(releaseId(release)), async ({ failedOperation, type }) => {
     // An error thrown here would hide the one that it follows.
-    if (failedOperation !== "delete") await react().catch((error) => tell(`${scope.key}: ${messageOf(error)}`));
+    if (failedOperation !== "delete")
+      await react(type.startsWith("kubernetes:")).catch((error) => tell(`${scope.key}: ${messageOf(error)}`));
     return false;
   });
   return { hooks: { onError: [hook] } };

@@ -92,8 +92,17 @@ function withKeepPolicy(object: ChartObject): ChartObject {
   return { ...object, metadata: { ...object.metadata, annotations } };
 }
 
-/** Gives Helm's resource policy to each object of the record that the uninstall must not delete. */
-export async function keepInRecord(client: Client, owner: string, holder: Holder, live: LiveRelease): Promise<Verdict> {
+/**
+ * Gives Helm's resource policy to each object of the record that the uninstall must not delete. With `canRefuse: false`
+ * nothing will stop that uninstall, so the objects that it would be refused for are kept too.
+ */
+export async function keepInRecord(
+  client: Client,
+  owner: string,
+  holder: Holder,
+  live: LiveRelease,
+  { canRefuse = true } = {},
+): Promise<Verdict> {
   const read = new Snapshot(client);
   const refs = await resolveRefs(
     client,
@@ -107,9 +116,9 @@ export async function keepInRecord(client: Client, owner: string, holder: Holder
     }),
   );
   const refused = found.flat().filter((row) => row.refused);
-  if (refused.length > 0) return failed(uninstallRefusal(holder, refused));
-  const { doomed = [], spared = [] } = Object.groupBy(found.flat(), ({ fate }) =>
-    fate === "deleted" ? "doomed" : "spared",
+  if (canRefuse && refused.length > 0) return failed(uninstallRefusal(holder, refused));
+  const { doomed = [], spared = [] } = Object.groupBy(found.flat(), (row) =>
+    row.fate === "deleted" && !row.refused ? "doomed" : "spared",
   );
   const doomedRefs = doomed.map(({ ref }) => ref);
   deleting.set(client, (deleting.get(client) ?? new Map()).set(holder.id, doomedRefs));

@@ -256,3 +256,19 @@ test("the first run on a released state keeps data too", async () => {
   succeeds(await stack.destroy());
   await afterwards();
 });
+
+test("a destroy after a failed first install keeps the claim", async () => {
+  const ns = "unfinished";
+  const [data, settings] = [claim("data", ns), configMap("settings", ns)];
+  const hook = {
+    ...configMap("INVALID", ns),
+    metadata: { name: "INVALID", annotations: { "helm.sh/hook": "post-install" } },
+  };
+  const web = { ...releaseOf(ns, [data, settings, hook]), postHooks: "immediately" };
+  const stack = await stackOf(ns, { "keelson:releases": { web } });
+  fails(await stack.up(), /failed at revision 1: failed post-install/);
+  const unchanged = await watchObjects(sandbox, [data]);
+  succeeds(await stack.destroy());
+  await gone(settings);
+  await unchanged();
+});
