@@ -38,6 +38,8 @@ export interface InstallArgs extends ChartArgs {
   upgradeBecause?: Promise<string | undefined>;
   /** Set to false where readiness means something other than the release's workloads. */
   rollout?: boolean;
+  /** Where unreachable nodes stall a DaemonSet, the wait replaces its other pods one at a time. */
+  pastUnreachable?: boolean;
   /** The release is never upgraded. */
   installOnly?: boolean;
 }
@@ -200,7 +202,7 @@ export function installChart(scope: Scope, args: InstallArgs): Installed {
   const { release, guard, hooks } = helmRelease(scope, args, source, inspected);
   holdRelease(scope, args);
   const revision = release.status.revision as pulumi.Output<number>;
-  const awaited = { revision, waitExcept: exceptedIn(scope, args) };
+  const awaited = { revision, waitExcept: exceptedIn(scope, args), pastUnreachable: args.pastUnreachable };
   const ready = args.rollout === false ? guard : releaseTask(scope, "Rollout", args, awaited, [guard], hooks);
   return { release, revision, version: pulumi.output(source.version), ready };
 }

@@ -11,6 +11,12 @@ export interface Container {
   env?: { name: string; value?: string }[];
 }
 
+export interface Taint {
+  key: string;
+  value?: string;
+  effect: string;
+}
+
 export interface Toleration {
   key?: string;
   operator?: string;
@@ -58,7 +64,7 @@ export interface Node extends KubeObject {
     podCIDR?: string;
     podCIDRs?: string[];
     unschedulable?: boolean;
-    taints?: { key: string; value?: string; effect: string }[];
+    taints?: Taint[];
   };
   status?: { addresses?: { type: string; address: string }[]; conditions?: Condition[] };
 }
@@ -131,6 +137,7 @@ export const DAEMON_SET = namespaced<Workload>("apps/v1", "DaemonSet");
 export const DEPLOYMENT = namespaced<Workload>("apps/v1", "Deployment");
 export const STATEFUL_SET = namespaced<Workload>("apps/v1", "StatefulSet");
 export const REPLICA_SET: Kind = { ...namespaced("apps/v1", "ReplicaSet"), metadataOnly: true };
+export const CONTROLLER_REVISION = namespaced<KubeObject & { revision: number }>("apps/v1", "ControllerRevision");
 export const STORAGE_CLASS: Kind = {
   apiVersion: "storage.k8s.io/v1",
   kind: "StorageClass",

@@ -1,5 +1,5 @@
 // Which pods a selector takes, and which nodes a pod may run on, decided as Kubernetes decides it.
-import type { Node, PodSpec, Toleration } from "./kinds.ts";
+import type { Node, PodSpec, Taint, Toleration } from "./kinds.ts";
 import { hasLabels } from "./types.ts";
 
 interface Requirement {
@@ -60,6 +60,15 @@ export function selectorText({ matchLabels = {}, matchExpressions = [] }: Select
     .join(",");
 }
 
+export function tolerates(pod: Pick<PodSpec, "tolerations">, taint: Taint): boolean {
+  return (pod.tolerations ?? []).some(
+    ({ key, operator, value = "", effect }) =>
+      (!effect || effect === taint.effect) &&
+      (!key || key === taint.key) &&
+      (operator === "Exists" || value === (taint.value ?? "")),
+  );
+}
+
 /** Taints that come and go with a node's condition. They say nothing about where a pod belongs. */
 const PASSING_TAINT = /^node\.(kubernetes\.io|cilium\.io|cloudprovider\.kubernetes\.io)\//;
 
@@ -78,20 +87,10 @@ export function canRunOn(pod: Omit<PodSpec, "containers">, node: Node, running =
       ({ key, effect }) =>
         !PASSING_TAINT.test(key) && (effect === "NoExecute" || (effect === "NoSchedule" && !running)),
     )
-    .every((taint) =>
-      pod.tolerations?.some(
-        ({ key, operator, value = "", effect }) =>
-          (!effect || effect === taint.effect) &&
-          (!key || key === taint.key) &&
-          (operator === "Exists" || value === (taint.value ?? "")),
-      ),
-    );
+    .every((taint) => tolerates(pod, taint));
   return hasLabels(node, pod.nodeSelector) && (inTerms ?? true) && tolerated;
 }
 
 export function isNodeReady(node: Node): boolean {
   return node.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;
 }
-
-export const isUnreachable = (node: Node): boolean =>
-  (node.spec?.taints ?? []).some(({ key }) => key === "node.kubernetes.io/unreachable");

@@ -2,6 +2,7 @@
 import { valueAt } from "../base/values.ts";
 import { some } from "../base/words.ts";
 import { NODE, type Node, type Pod, type Workload } from "../kube/kinds.ts";
+import { canRunOn, tolerates } from "../kube/placement.ts";
 import { type Reader, refText } from "../kube/types.ts";
 import type { OwnPods } from "./pods.ts";
 import { isPodReady } from "./rollout.ts";
@@ -27,17 +28,8 @@ export function nodeOf({ spec }: Pod): string | undefined {
 }
 
 /** A DaemonSet counts a node as desired only while its pod could be scheduled there anew. */
-function tolerates({ spec }: Pod, node: Node): boolean {
-  return (node.spec?.taints ?? []).every(
-    ({ key, value = "", effect }) =>
-      effect === "PreferNoSchedule" ||
-      spec.tolerations?.some(
-        (toleration) =>
-          (toleration.key || key) === key &&
-          (toleration.effect || effect) === effect &&
-          (toleration.operator === "Exists" || (toleration.value ?? "") === value),
-      ),
-  );
+function isDesired({ spec }: Pod, node: Node): boolean {
+  return (node.spec?.taints ?? []).every((taint) => taint.effect === "PreferNoSchedule" || tolerates(spec, taint));
 }
 
 /** A replica that may not share a node with the others, and finds only tainted ones left. */
@@ -46,7 +38,7 @@ function needsAnotherNode(pod: Pod): boolean {
   return status === "False" && /taint/.test(message) && /anti-affinity|free ports|topology spread/.test(message);
 }
 
-function isAvailable(pod: Pod, { spec }: Workload): boolean {
+export function isAvailable(pod: Pod, { spec }: Workload): boolean {
   const since = Date.parse(conditionsOf(pod).find(({ type }) => type === "Ready")?.lastTransitionTime ?? "");
   return isPodReady(pod) && !(spec.minReadySeconds && Date.now() - since < spec.minReadySeconds * 1000);
 }
@@ -60,11 +52,19 @@ function heldBack({ spec }: Workload): number {
 /** How many of the wanted pods are excused by these, which cannot run. */
 function excusedBy(stranded: Pod[], { kind }: Workload, down: Node[]): number {
   if (kind === "DaemonSet") {
-    return down.filter((node) => stranded.some((pod) => nodeOf(pod) === node.metadata.name && tolerates(pod, node)))
+    return down.filter((node) => stranded.some((pod) => nodeOf(pod) === node.metadata.name && isDesired(pod, node)))
       .length;
   }
   // A ReplicaSet replaces a terminating pod, and a StatefulSet does not.
   return stranded.filter(({ metadata }) => kind === "StatefulSet" || !metadata.deletionTimestamp).length;
+}
+
+/** Whether a reachable node that the DaemonSet belongs on has none of these pods. */
+export function hasBareNode({ spec }: Workload, pods: Pod[], nodes: Node[]): boolean {
+  const served = new Set(pods.map(nodeOf));
+  return nodes.some(
+    (node) => !served.has(node.metadata.name) && !isUnreachable(node) && canRunOn(spec.template.spec, node),
+  );
 }
 
 /** Judges an unfinished rollout by its pods on the other nodes. Undefined when unreachable nodes are not what holds it. */
@@ -84,7 +84,10 @@ export function judgeWithoutUnreachable(workload: Workload, pods: OwnPods, nodes
   );
   if (rest.length === 0) return waiting(`${title} has no pod that runs, because of the ${unreachable}`);
   const wanted = workload.status?.desiredNumberScheduled ?? workload.spec.replicas ?? 1;
-  const isShort = rest.length < wanted - excusedBy(stranded, workload, down);
+  // A DaemonSet does not count its nodes again when one is tainted, so it may still want a pod on each that is down.
+  const isCountStale =
+    workload.kind === "DaemonSet" && rest.length >= wanted - names.length && !hasBareNode(workload, rest, nodes);
+  const isShort = rest.length < wanted - excusedBy(stranded, workload, down) && !isCountStale;
   if (isShort || !rest.every((pod) => isAvailable(pod, workload))) return undefined;
   const current = new Set(pods.current);
   const old = rest.filter((pod) => !current.has(pod)).length;

@@ -3,8 +3,9 @@
 import { counted, some } from "../../base/words.ts";
 import type { Client } from "../../kube/client.ts";
 import { DAEMON_SET, NODE, type Node, POD, SERVICE } from "../../kube/kinds.ts";
-import { canRunOn, isUnreachable, type Selector, selects } from "../../kube/placement.ts";
+import { canRunOn, type Selector, selects } from "../../kube/placement.ts";
 import { type Kind, type KubeObject, type Reader, type Ref, refText } from "../../kube/types.ts";
+import { isUnreachable } from "../../wait/nodes.ts";
 import { agentsRef, type CniPlugin, findPlugin, PLUGINS } from "../plugin.ts";
 import { readDns } from "../preflight/cluster.ts";
 import { type Family, parseCidrs } from "../rules/cidr.ts";

@@ -4,6 +4,7 @@ import { type ObjectRef, type Reader, refText } from "../../kube/types.ts";
 import type { View } from "../../kube/view.ts";
 import { explainObjects } from "../../wait/explain.ts";
 import { isExcepted, judgeObjects } from "../../wait/health.ts";
+import { advanceStalled } from "../../wait/stalled.ts";
 import { reportsHealth } from "../../wait/status.ts";
 import { defineTask } from "../../wait/task.ts";
 import { firstUnready, ready, type Verdict, waiting } from "../../wait/verdict.ts";
@@ -42,6 +43,8 @@ interface RolloutInputs {
   release: ReleaseRef;
   /** Only there to make the wait run again after an upgrade. */
   revision?: number;
+  /** Where unreachable nodes stall a DaemonSet, its other pods are replaced one at a time. */
+  pastUnreachable?: boolean;
   /** Someone else runs the release now. They may have dropped Helm's record, or some workloads; these are the chart's. */
   handedOver?: { workloads: ObjectRef[] };
 }
@@ -60,6 +63,7 @@ export const Rollout = defineTask<RolloutInputs>({
     if (!refs) return waiting(`Helm release ${refText(inputs.release)} is not installed`);
     const pods = () => judgeObjects(read, refs.filter(workloadKind), inputs.waitExcept);
     return firstUnready(
+      async () => (inputs.pastUnreachable ? advanceStalled(read, await readWorkloads(read, refs)) : ready()),
       async () => (live ? runDueHooks(read, memory, live, pods) : ready()),
       () => judgeObjects(read, refs, inputs.waitExcept),
     );
