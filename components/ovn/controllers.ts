@@ -4,6 +4,7 @@ import { some } from "../base/words.ts";
 import * as kube from "../kube/kinds.ts";
 import type { Placement, Selector } from "../kube/placement.ts";
 import type { Kind, KubeObject, ObjectMeta, Reader } from "../kube/types.ts";
+import { isUnreachable } from "../wait/nodes.ts";
 
 export interface PodSpec extends kube.PodSpec {
   affinity?: Placement["affinity"];
@@ -94,17 +95,31 @@ export function ownerOf({ metadata }: KubeObject): { kind: string; uid: string }
 
 export const isLeaving = ({ metadata }: KubeObject): boolean => metadata.deletionTimestamp !== undefined;
 
+/**
+ * A deleted pod stays for as long as its node is unreachable. Once no DaemonSet has it, nothing more can be done about
+ * it: the kubelet stops it when it returns.
+ */
+export function withoutAbandoned({ daemonSets, pods }: LiveControllers, nodes: kube.Node[]): LiveControllers {
+  const down = new Set(nodes.filter(isUnreachable).map(({ metadata }) => metadata.name));
+  const isAbandoned = (pod: Pod): boolean =>
+    isLeaving(pod) &&
+    down.has(pod.spec.nodeName ?? "") &&
+    !daemonSets.some(({ metadata }) => metadata.uid === ownerOf(pod)?.uid);
+  return { daemonSets, pods: pods.filter((pod) => !isAbandoned(pod)) };
+}
+
 export async function readControllers(read: Reader, namespace: string): Promise<LiveControllers> {
   const [daemonSets, pods] = await Promise.all([
     read.list(CONTROLLER_SET, { namespace }),
     read.list(CONTROLLER_POD, { namespace, labels: { application: "ovn" } }),
   ]);
-  return {
+  const live = {
     daemonSets: daemonSets.filter(isController),
     pods: pods.filter(
       (pod) => hasControllerLabels(pod.metadata.labels) && (ownerOf(pod)?.kind ?? "DaemonSet") === "DaemonSet",
     ),
   };
+  return live.pods.some(isLeaving) ? withoutAbandoned(live, await read.list(kube.NODE)) : live;
 }
 
 export function nodesOf(pods: Pod[]): string[] {

@@ -77,6 +77,7 @@ export class Ovn extends pulumi.ComponentResource {
       ...chartArgs,
       dependsOn: [handover],
       upgradeBecause,
+      pastUnreachable: true,
       rollbackHarm: ROLLBACK_HARM,
       announced: (object) => controllerSetsOf([object]).length > 0,
     });

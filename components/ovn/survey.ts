@@ -4,14 +4,14 @@ import { valuesToKeep } from "../helm/rules/takeover.ts";
 import { releaseHealth } from "../helm/survey.ts";
 import type { View } from "../kube/view.ts";
 import { controllerSetsOf, readControllers } from "./controllers.ts";
-import { judgeControllers, readOutdatedPods } from "./rules/readiness.ts";
+import { judgeReachableControllers, readOutdatedPods } from "./rules/readiness.ts";
 import { OVN_CHART, OVN_VALUES } from "./schema.ts";
 
 async function healthOf(read: View, release: LiveRelease): Promise<Surveyed["health"]> {
   const health = await releaseHealth(read, release);
   if (!health.ready) return health;
   const live = await readControllers(read, release.namespace);
-  const verdict = judgeControllers(live, await readOutdatedPods(read, live));
+  const verdict = await judgeReachableControllers(read, live, await readOutdatedPods(read, live));
   return verdict.state === "ready" ? health : { ready: false, message: verdict.message };
 }
 

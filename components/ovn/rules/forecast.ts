@@ -17,7 +17,7 @@ import {
 } from "../controllers.ts";
 import { type ChartAndCluster, guarded } from "./guards.ts";
 import { type Handover, neededHandover, obstacleText } from "./handover.ts";
-import { pullsNeeded, shortImage } from "./pull.ts";
+import { pullsNeeded, shortImage, skippedNodes } from "./pull.ts";
 
 function paceOf({ spec }: Workload): string {
   if (spec.updateStrategy?.type === "OnDelete") return "each when you delete its pod";
@@ -29,11 +29,13 @@ function restart(count: number, pace: string): Finding {
   return notice("restart", `The OVN controller will restart on ${counted(count, "node")}, ${pace}.`);
 }
 
-/** A rollout counts a dead node's pod as the one that may be down, and so never starts on the others. */
-function stalls({ nodes }: ChartAndCluster, handover: Handover): Finding[] {
+/** Nothing confirms that the old controller on a node that is down has stopped, before the new one starts there. */
+function nodesDown({ nodes }: ChartAndCluster, handover: Handover): Finding[] {
   const affected = new Set(nodesOf(handover.pods));
   const down = nodes.filter((node) => affected.has(node.metadata.name) && !isNodeReady(node));
-  const message = `The migration would stall on nodes that are not ready: ${listed(down)}. Repair them, or delete them from the cluster.`;
+  const message =
+    `The migration cannot hand over the controller on nodes that are not ready: ${listed(down)}. ` +
+    "An old and a new one could meet there when the node returns. Repair them, or delete them from the cluster.";
   return down.length > 0 ? [guarded(message, "node-not-ready")] : [];
 }
 
@@ -60,7 +62,7 @@ function migration(state: ChartAndCluster, handover: Handover, successors: [Work
     return [
       notice("delete", `${old} will be deleted${outgoing.length > 0 ? " with the pods" : ""} (migration: recreate).`),
       restart(count, "all at once: they have no controller until the new pods are ready"),
-      ...stalls(state, handover),
+      ...nodesDown(state, handover),
     ];
   }
   const adoption = `${daemonSetsText(successors)} will adopt ${counted(pods.length - (handover.unadoptable ? 1 : 0), "running pod")}`;
@@ -69,7 +71,7 @@ function migration(state: ChartAndCluster, handover: Handover, successors: [Work
       ? notice("delete", `${old} will be deleted without the pods; ${adoption}.`)
       : notice("repair", `An earlier migration did not finish; ${adoption}.`),
     restart(count, paceOf(successors[0])),
-    ...stalls(state, handover),
+    ...nodesDown(state, handover),
     ...outlastsTimeout(state, successors[0], count),
   ];
 }
@@ -94,6 +96,15 @@ function pulling({ spec: { prePull }, controllers, nodes }: ChartAndCluster, wan
   const where = prePull.hosts ? `${counted(prePull.hosts.length, "host")} over SSH` : counted(pullNodes.length, "node");
   const images = [...new Set(pulls.flatMap((pull) => pull.images).map(shortImage))];
   const findings = [notice("release", `First pulls ${images.join(", ")} on ${where}.`)];
+  const skipped = skippedNodes(
+    pulls.map(({ placement }) => placement),
+    nodes,
+  );
+  if (!prePull.hosts) findings.push(...skipped.map(warning));
+  else if (skipped.length > 0) {
+    const down = listed(pullNodes.filter((node) => !isNodeReady(node)));
+    findings.push(warning(`Nodes are down: ${down}. Take them out of prePull.hosts, unless they answer over SSH.`));
+  }
   if (prePull.hosts && prePull.hosts.length < pullNodes.length) {
     const short = `prePull.hosts lists ${counted(prePull.hosts.length, "host")}, but the controller runs on ${pullNodes.length} nodes`;
     findings.push(warning(`${short}. The others pull only once their controller has stopped; add them to the list.`));

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { counted } from "../../base/words.ts";
 import type { Node } from "../../kube/kinds.ts";
-import { canRunOn, isNodeReady } from "../../kube/placement.ts";
+import { canRunOn, isNodeReady, type Placement } from "../../kube/placement.ts";
 import {
   type Controller,
   imagesOf,
@@ -101,6 +101,13 @@ export function pullProgress(pullers: Workload[], pods: Pod[], nodes: Node[]): P
         imagesOf(spec.template.spec).map((image, index) => pullOn(name, image, index, podOn.get(name))),
       );
   });
+}
+
+/** Names the nodes that `pullProgress` leaves out. */
+export function skippedNodes(placements: Placement[], nodes: Node[]): string[] {
+  const down = nodes.filter((node) => !isNodeReady(node) && placements.some((each) => canRunOn(each, node)));
+  const message = `No image is pulled ahead on nodes that are down: ${listed(down)}. They pull when they return.`;
+  return down.length > 0 ? [message] : [];
 }
 
 const nodesIn = (pulls: Pull[]): string[] => [...new Set(pulls.map(({ node }) => node))];

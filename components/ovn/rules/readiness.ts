@@ -1,8 +1,12 @@
 import { counted } from "../../base/words.ts";
+import { CONTROLLER_REVISION } from "../../kube/kinds.ts";
 import { selects } from "../../kube/placement.ts";
-import type { Kind, KubeObject, Reader } from "../../kube/types.ts";
+import type { KubeObject, Reader } from "../../kube/types.ts";
+import type { View } from "../../kube/view.ts";
+import { judgeHealth } from "../../wait/health.ts";
+import { nodeOf, unreachableNodes } from "../../wait/nodes.ts";
 import { isPodReady, judgeRollout } from "../../wait/rollout.ts";
-import { failed, ready, type Verdict, waiting } from "../../wait/verdict.ts";
+import { allOf, failed, ready, type Verdict, waiting } from "../../wait/verdict.ts";
 import { isLeaving, type LiveControllers, listed, nodesOf, ownerOf, type Pod, type Workload } from "../controllers.ts";
 
 const HASH_LABEL = "controller-revision-hash";
@@ -34,7 +38,7 @@ export function outdatedPods(daemonSet: Workload, pods: Pod[], revisions: Revisi
 }
 
 /** Ready when the pods themselves say so: one on a node, owned, made from the current template, and ready. */
-export function judgeControllers({ daemonSets, pods }: LiveControllers, outdated: Pod[]): Verdict {
+export function judgeControllers({ daemonSets, pods }: LiveControllers, outdated: Pod[], rollouts?: Verdict): Verdict {
   const ownerless = pods.filter((pod) => ownerOf(pod) === undefined && !isLeaving(pod));
   const stray = ownerless.filter(
     ({ metadata }) => !daemonSets.some(({ spec }) => selects(spec.selector, metadata.labels)),
@@ -48,7 +52,7 @@ export function judgeControllers({ daemonSets, pods }: LiveControllers, outdated
   if (outdated.length > 0) {
     return waiting(`${counted(outdated.length, "old controller")} still to replace, on ${listed(nodesOf(outdated))}`);
   }
-  const behind = daemonSets.map(judgeRollout).find(({ state }) => state !== "ready");
+  const behind = (rollouts ? [rollouts] : daemonSets.map(judgeRollout)).find(({ state }) => state !== "ready");
   if (behind) return behind;
   const doubled = [...Map.groupBy(pods, ({ spec }) => spec.nodeName).values()].filter((each) => each.length > 1).flat();
   if (nodesOf(doubled).length > 0) return waiting(`Two controllers run on ${listed(nodesOf(doubled))}`);
@@ -56,12 +60,21 @@ export function judgeControllers({ daemonSets, pods }: LiveControllers, outdated
   return unready.length > 0 ? waiting(`Controller pods are not ready: ${listed(unready)}`) : ready();
 }
 
-const CONTROLLER_REVISION: Kind<Revision> = {
-  apiVersion: "apps/v1",
-  kind: "ControllerRevision",
-  plural: "controllerrevisions",
-  namespaced: true,
-};
+/** The same for the reachable nodes, with a warning that names the others. */
+export async function judgeReachableControllers(read: View, live: LiveControllers, outdated: Pod[]): Promise<Verdict> {
+  const strict = judgeControllers(live, outdated);
+  const down = strict.state === "ready" ? new Set() : await unreachableNodes(read);
+  if (down.size === 0) return strict;
+  const isReachable = (pod: Pod): boolean => !down.has(nodeOf(pod));
+  const rollouts = allOf(await Promise.all(live.daemonSets.map((set) => judgeHealth(read, set))));
+  const reachable = { ...live, pods: live.pods.filter(isReachable) };
+  const verdict = judgeControllers(reachable, outdated.filter(isReachable), rollouts);
+  const leftOut = listed([
+    ...new Set(live.pods.filter((pod) => !isReachable(pod)).flatMap((pod) => nodeOf(pod) ?? [])),
+  ]);
+  if (verdict.state !== "ready" || leftOut === "") return verdict;
+  return { ...verdict, warnings: [`The controller is ready except on unreachable nodes: ${leftOut}.`] };
+}
 
 /** The pods that a DaemonSet has adopted and not yet replaced. Where it has adopted none, this costs no request. */
 export async function readOutdatedPods(read: Reader, { daemonSets, pods }: LiveControllers): Promise<Pod[]> {

@@ -4,7 +4,7 @@ import { defineTask } from "../../wait/task.ts";
 import { acting, waiting } from "../../wait/verdict.ts";
 import { daemonSetsText, readControllers } from "../controllers.ts";
 import { passesForNew } from "../rules/handover.ts";
-import { judgeControllers, readOutdatedPods } from "../rules/readiness.ts";
+import { judgeReachableControllers, readOutdatedPods } from "../rules/readiness.ts";
 import { labelOutdated } from "./writes.ts";
 
 interface ControllerWaitInputs {
@@ -23,7 +23,7 @@ export const ControllerWait = defineTask<ControllerWaitInputs>({
     if (missing.length > 0) return waiting(`${daemonSetsText(missing)}: not found`);
     const outdated = await readOutdatedPods(read, live);
     const mistaken = outdated.filter(passesForNew);
-    if (mistaken.length === 0) return judgeControllers(live, outdated);
+    if (mistaken.length === 0) return judgeReachableControllers(read, live, outdated);
     const message = `Marking ${counted(mistaken.length, "controller pod")} as out of date`;
     return acting(message, (client) => labelOutdated(client, mistaken));
   },

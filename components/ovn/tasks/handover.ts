@@ -1,5 +1,6 @@
 import { inspectUnfinished } from "../../helm/preflight/unfinished.ts";
 import { readRelease } from "../../helm/records.ts";
+import { unreachableNodes } from "../../wait/nodes.ts";
 import { defineTask } from "../../wait/task.ts";
 import { acting, failed, ready, type Verdict, waiting } from "../../wait/verdict.ts";
 import { CONTROLLER_POD, CONTROLLER_SET, type Controller, readControllers } from "../controllers.ts";
@@ -11,7 +12,7 @@ interface HandoverInputs extends Pick<OvnSpec, "namespace" | "release" | "migrat
   controllers: Controller[];
 }
 
-function verdictOf(next: HandoverStep): Verdict {
+function verdictOf(next: HandoverStep, hasUnreachable: boolean): Verdict {
   switch (next.step) {
     case "done":
       return ready();
@@ -22,7 +23,10 @@ function verdictOf(next: HandoverStep): Verdict {
     case "orphan":
       return acting(next.message, (client) => removeAll(client, CONTROLLER_SET, next.daemonSets, "Orphan"));
     case "delete":
-      return acting(next.message, (client) => removeAll(client, CONTROLLER_SET, next.daemonSets, "Foreground"));
+      // In the foreground, a pod on an unreachable node would keep its DaemonSet for ever.
+      return acting(next.message, (client) =>
+        removeAll(client, CONTROLLER_SET, next.daemonSets, hasUnreachable ? "Background" : "Foreground"),
+      );
     case "unlabel":
       return acting(next.message, (client) => labelOutdated(client, next.pods));
     case "stop":
@@ -34,7 +38,8 @@ function verdictOf(next: HandoverStep): Verdict {
 export const Handover = defineTask<HandoverInputs>({
   mustFinish: true,
   async judge({ namespace, release, migration, controllers, allow }, read) {
-    const verdict = verdictOf(nextStep(neededHandover(controllers, await readControllers(read, namespace)), migration));
+    const next = nextStep(neededHandover(controllers, await readControllers(read, namespace)), migration);
+    const verdict = verdictOf(next, next.step === "delete" && (await unreachableNodes(read)).size > 0);
     if (verdict.state !== "acting" || allow.includes("pending-release")) return verdict;
     // The guard has looked already, but a pull takes long enough for someone to run Helm meanwhile.
     const live = await readRelease(read, { namespace, name: release });

@@ -22,6 +22,7 @@ import {
   pullProgress,
   pullsNeeded,
   shortImage,
+  skippedNodes,
 } from "../rules/pull.ts";
 import { removeAll } from "./writes.ts";
 
@@ -101,7 +102,13 @@ export const PrePull = defineTask<PrePullInputs>({
     const pulls = pullProgress(live, pods, nodes);
     const conclude = (message: string, verdict: Verdict): Verdict =>
       acting(message, async () => memory.set(OUTCOME, verdict));
-    if (pulls.every(({ state }) => state === "done")) return conclude("The images are on every node", ready());
+    if (pulls.every(({ state }) => state === "done")) {
+      const warnings = skippedNodes(
+        needed.map(({ placement }) => placement),
+        nodes,
+      );
+      return conclude(`The images are on every ${warnings.length > 0 ? "ready " : ""}node`, { ...ready(), warnings });
+    }
     if (givenUp(pulls, patienceMs, memory).length === 0) return waiting(progressText(pulls));
     return conclude("Giving up on the pull", failed(failureText(pulls.filter(({ reason }) => reason !== undefined))));
   },

@@ -151,10 +151,10 @@ test("placement: nodes that would lose their controller", () => {
   assertOnly({ live: liveGeneration(1), nodes: tainted }, "placement", /for good: node-5/);
 });
 
-test("node-not-ready: a migration does not start on a cluster where it would stall", () => {
+test("node-not-ready: a migration does not start while a node is down", () => {
   const nodes = [...FIVE.slice(0, 4), node(5, { ready: false })];
-  assertOnly({ live: liveGeneration(1), nodes }, "node-not-ready", /node-5/);
-  assert.deepEqual(faults({ live: liveGeneration(3), nodes }), []);
+  assertOnly({ live: liveGeneration(1, { image: NEW_IMAGE }), nodes }, "node-not-ready", /node-5/);
+  assertOnly({ live: liveGeneration(3), nodes }, "warn", /No image is pulled ahead on nodes that are down: node-5/);
 });
 
 test("what Kubernetes would reject after the handover is refused before it", () => {
