@@ -70,14 +70,14 @@ rules:
   - apiGroups: [operator.tigera.io]
     resources: [installations, tigerastatuses, apiservers, goldmanes, whiskers]
     verbs: [get, list, watch]
-  - apiGroups: [crd.projectcalico.org]
+  - apiGroups: [crd.projectcalico.org, projectcalico.org]
     resources: [ippools]
     verbs: [list, watch]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [list]
 
-  # OVN.
+  # Which of a DaemonSet's pods are up to date.
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [list]
