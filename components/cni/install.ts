@@ -6,8 +6,9 @@ import { warning } from "../base/findings.ts";
 import { isDeferred } from "../base/secrets.ts";
 import { mergeValues, revealed, someLeaf, type Values } from "../base/values.ts";
 import { localChart } from "../helm/chart.ts";
-import { withoutNulls } from "../helm/preflight/nulls.ts";
-import { type ChartArgs, type ChartSource, rendererFor, sourceOf } from "../helm/preflight/release.ts";
+import { passedValues } from "../helm/preflight/nulls.ts";
+import { quotedAsIn } from "../helm/preflight/numbers.ts";
+import { type ChartArgs, type ChartSource, patchesNulls, rendererFor, sourceOf } from "../helm/preflight/release.ts";
 import { type ChartObject, type LiveRelease, parseDescription, type ReleaseRef } from "../helm/records.ts";
 import { sameVersion } from "../helm/rules/takeover.ts";
 import { type CniPlugin, releaseRef } from "./plugin.ts";
@@ -43,7 +44,7 @@ export function pluginInstall<Spec extends CniSpec>(
     values,
     renderValues,
   };
-  return { plugin, scope, spec, release, args, source: sourceOf(args) };
+  return { plugin, scope, spec, release, args, source: sourceOf(args, scope.spec.allow) };
 }
 
 /** The values as the templates see them, as far as known: a local chart's own may have been edited. */
@@ -52,20 +53,34 @@ export function effectiveValues({ spec, args }: PluginInstall, defaults: Values)
   return revealed(mergeValues(own, defaults, args.values));
 }
 
-/** The chart's objects, or undefined where its inputs are the live release's or it cannot be rendered ahead. */
-export async function renderIfChanged(
+export interface Rendered {
+  objects: ChartObject[];
+  /** False where the chart and the values are the live release's, whose record has the objects. */
+  changed: boolean;
+}
+
+/** The objects that this run leaves in the release. Undefined, with a warning, where that cannot be told ahead. */
+export async function renderPlugin(
   preflight: Preflight,
   { scope, args, source }: PluginInstall,
   defaults: Values,
   live: LiveRelease | undefined,
-): Promise<ChartObject[] | undefined> {
-  const values = withoutNulls(mergeValues(defaults, args.values));
+): Promise<Rendered | undefined> {
+  const merged = mergeValues(defaults, args.values);
+  if (someLeaf([merged, source.chart], isDeferred)) {
+    preflight.report(warning("values or chart hold a Pulumi Output, so where the agents run cannot be checked ahead."));
+    return undefined;
+  }
+  const passed = passedValues(merged);
   const unchanged =
     live !== undefined &&
     (parseDescription(live.description)?.digest ?? source.digest) === source.digest &&
     sameVersion(live.chartVersion, source.version) &&
-    isDeepStrictEqual(revealed(values), live.values);
-  return unchanged ? undefined : rendererFor(preflight, scope, args, source)(values);
+    isDeepStrictEqual(revealed(quotedAsIn(passed, live.values)), live.values);
+  if (unchanged) return { objects: live.objects, changed: false };
+  const render = rendererFor(preflight, scope, args, source);
+  const objects = await render(patchesNulls(args, scope.spec.allow) ? merged : passed);
+  return objects && { objects, changed: true };
 }
 
 /** Whether the guards can read these values. A Pulumi Output is not known until resources exist. */

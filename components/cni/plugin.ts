@@ -5,6 +5,7 @@ import type { Values } from "../base/values.ts";
 import type { LiveRelease, ReleaseRef } from "../helm/records.ts";
 import type { DefaultChart } from "../helm/schema.ts";
 import type { Reader, Ref } from "../kube/types.ts";
+import type { View } from "../kube/view.ts";
 import type { Verdict } from "../wait/verdict.ts";
 import { calico } from "./calico/plugin.ts";
 import { cilium } from "./cilium/plugin.ts";
@@ -29,11 +30,13 @@ export interface CniPlugin<Name extends string = string> {
   /** The labels of the Deployment that makes the agents. */
   operatorLabels?: Record<string, string>;
   oneMinorAtATime?: boolean;
+  /** Whether its agents in `namespace` run on top of that other network. */
+  isChainedTo?(read: Reader, namespace: string, cni: string): Promise<boolean>;
   /** Its own kinds of network policy, which may stop the probes. */
   policyKinds?: { group: string; kind: string }[];
   /** What to try when packets are lost, for the way in which its agents in `namespace` run now. */
   advice(read: Reader, namespace: string): Promise<NetworkAdvice>;
-  survey(read: Reader, namespace: string, release: LiveRelease | undefined): Promise<PluginSurvey>;
+  survey(read: View, namespace: string, release: LiveRelease | undefined): Promise<PluginSurvey>;
 }
 
 export interface PluginSurvey {

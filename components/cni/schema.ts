@@ -15,6 +15,8 @@ const CNI_GUARDS = [
   "downgrade",
   "skip-minor",
   "operator-replicas",
+  "placement",
+  "unused-pool",
 ] as const;
 export type CniGuard = (typeof CNI_GUARDS)[number];
 

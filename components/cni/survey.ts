@@ -4,7 +4,7 @@ import { type LiveRelease, readRelease } from "../helm/records.ts";
 import { releaseHealth } from "../helm/survey.ts";
 import type { Ref } from "../kube/types.ts";
 import type { View } from "../kube/view.ts";
-import { ready } from "../wait/verdict.ts";
+import { allOf, ready } from "../wait/verdict.ts";
 import { agentsRef, type CniPlugin, findPlugin, type PluginSurvey } from "./plugin.ts";
 import { readInstalled } from "./preflight/cluster.ts";
 import { judgeNetwork } from "./tasks/network.ts";
@@ -19,7 +19,9 @@ async function healthOf(
   if (helm?.ready === false) return helm;
   const verdicts = [running.verdict ?? ready(), await judgeNetwork(read, agents)];
   const behind = verdicts.find((verdict) => verdict.state !== "ready");
-  return behind ? { ready: false, message: behind.message } : { ready: true, message: "rolled out" };
+  if (behind) return { ready: false, message: behind.message };
+  const all = allOf(verdicts);
+  return { ready: true, message: (all.state === "ready" && all.warnings?.join(" ")) || "rolled out" };
 }
 
 async function survey(read: View, plugin: CniPlugin, namespace: string, name: string): Promise<Surveyed> {

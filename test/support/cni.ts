@@ -112,6 +112,21 @@ export async function podUids(sandbox: Sandbox, namespace: string, names = /./):
   return pods.flatMap(({ metadata }) => (names.test(metadata.name) ? metadata.uid : [])).sort();
 }
 
+/** What a node's death leaves: its pods are not ready, and no kubelet ever confirms that one has stopped. */
+export async function loseNode(sandbox: Sandbox, name: string) {
+  const taints = ["NoSchedule", "NoExecute"].map((effect) => ({ key: "node.kubernetes.io/unreachable", effect }));
+  const report = (status: string) => ({ status: { conditions: [{ type: "Ready", status }] } });
+  const pods = (await sandbox.get("pod")).filter(({ spec }) => spec.nodeName === name);
+  for (const { metadata } of pods) {
+    await sandbox.patch("pod", metadata.name, metadata.namespace, {
+      metadata: { finalizers: ["example.com/kubelet"] },
+    });
+    await sandbox.patch("pod", `${metadata.name}/status`, metadata.namespace, report("False"));
+  }
+  await sandbox.patch("node", `${name}/status`, undefined, report("Unknown"));
+  await sandbox.patch("node", name, undefined, { spec: { taints } });
+}
+
 /** Leaves the latest revision as a Helm that was killed in mid-upgrade does. */
 export async function markPending(sandbox: Sandbox, release: string, namespace: string) {
   const secret = (await sandbox.get("secret", undefined, namespace)).find(

@@ -8,11 +8,11 @@ import { counted } from "../../base/words.ts";
 import { type ChartSpec, resolveChart } from "../../helm/schema.ts";
 import { CRD, type Crd } from "../../kube/kinds.ts";
 import { defineTask } from "../../wait/task.ts";
-import { acting, ready, waiting } from "../../wait/verdict.ts";
+import { acting, failed, ready, waiting } from "../../wait/verdict.ts";
+import { CRD_METADATA, hasV1Crds, usesV3Crds, V1_ON_V3 } from "./api-group.ts";
 import { CALICO_CRD_CHART, calico } from "./plugin.ts";
 
 const DIGEST = "keelson/digest";
-const CRD_METADATA = { ...CRD, metadataOnly: true };
 
 /** Megabytes of repetitive schemas become tens of kilobytes of state. */
 export function packCrds(crds: Crd[]): string {
@@ -37,7 +37,9 @@ export const CalicoCrds = defineTask<{ packed: string }>({
     const crds = (memory.get("crds") as Crd[] | undefined) ?? unpackCrds(packed);
     memory.set("crds", crds);
     const digestOf = ({ metadata }: Crd) => metadata.annotations?.[DIGEST];
-    const live = new Map((await read.list(CRD_METADATA)).map((crd) => [crd.metadata.name, digestOf(crd)]));
+    const present = await read.list(CRD_METADATA);
+    if (hasV1Crds(crds) && usesV3Crds(present)) return failed(V1_ON_V3);
+    const live = new Map(present.map((crd) => [crd.metadata.name, digestOf(crd)]));
     const outdated = crds.filter((crd) => live.get(crd.metadata.name) !== digestOf(crd));
     if (outdated.length > 0)
       return acting(`applying ${counted(outdated.length, "CRD")} of Calico`, async (client) => {
@@ -53,15 +55,20 @@ export const CalicoCrds = defineTask<{ packed: string }>({
 });
 
 /** The same repository, registry or directory, with the same version and credentials. */
-function beside(operator: ChartSpec): ChartSpec {
+function beside(operator: ChartSpec, crdChart: string): ChartSpec {
   const { path, name = "" } = operator;
-  if (path === undefined) return { ...operator, name: name.replace(/[^/]*$/, CALICO_CRD_CHART) };
+  if (path === undefined) return { ...operator, name: name.replace(/[^/]*$/, crdChart) };
   const archive = /(-v?\d+\.\d+\.\d+.*)?\.tgz$/.exec(basename(path))?.[0] ?? "";
-  return { path: join(dirname(path), CALICO_CRD_CHART + archive) };
+  return { path: join(dirname(path), crdChart + archive) };
 }
 
 /** `operator` is the operator's chart with its defaults filled in. */
-export function crdChartFor(operator: ChartSpec, version: string, stated: ChartSpec | undefined): ChartSpec {
-  if (stated === undefined) return beside(operator);
-  return resolveChart(stated, { repo: operator.repo ?? calico.chart.repo, name: CALICO_CRD_CHART, version });
+export function crdChartFor(
+  operator: ChartSpec,
+  version: string,
+  stated: ChartSpec | undefined,
+  name = CALICO_CRD_CHART,
+): ChartSpec {
+  if (stated === undefined) return beside(operator, name);
+  return resolveChart(stated, { repo: operator.repo ?? calico.chart.repo, name, version });
 }

@@ -11,6 +11,8 @@ import { blockSizeFor, CALICO_POOLS, POOL_DEFAULTS, poolsInValues } from "./pool
 
 /** The chart that holds Calico's CRDs from 3.32 on. */
 export const CALICO_CRD_CHART = "crd.projectcalico.org.v1";
+/** The one for a Calico that keeps its data in projectcalico.org/v3 CRDs. */
+export const CALICO_V3_CRD_CHART = "projectcalico.org.v3";
 
 const BLOCK_CURE = "must be 20 to 32 for IPv4 or 116 to 128 for IPv6, or a list with one of each";
 
@@ -33,7 +35,9 @@ const keys = {
   crdChart: optionalChart
     .unwrap()
     .optional()
-    .describe(`Calico 3.32 and later: the chart with the CRDs. Default: ${CALICO_CRD_CHART}, from beside chart.`),
+    .describe(
+      `Calico 3.32 and later: the chart with the CRDs. Default: ${CALICO_CRD_CHART}, or ${CALICO_V3_CRD_CHART} where the cluster has those, from beside chart.`,
+    ),
 };
 
 export type CalicoSpec = CniSpec & z.output<z.ZodObject<typeof keys>>;

@@ -8,7 +8,7 @@ import type { TigeraObject } from "./kinds.ts";
 /** The operator reports faults that it gets over while it starts. */
 const INVALID_GRACE_MS = 20_000;
 
-interface Report {
+export interface Report {
   /** Such as "TigeraStatus ippools". */
   subject: string;
   object: TigeraObject | undefined;

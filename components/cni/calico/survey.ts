@@ -1,12 +1,16 @@
 import parse from "semver/functions/parse.js";
 import { isMap, mergeValues, type Values, valueAt } from "../../base/values.ts";
 import { hasLabels, type Reader } from "../../kube/types.ts";
+import type { View } from "../../kube/view.ts";
+import { unreachableNodes } from "../../wait/nodes.ts";
 import { type Verdict, waiting } from "../../wait/verdict.ts";
 import type { CniPlugin } from "../plugin.ts";
 import { blockedPort } from "../rules/diagnosis.ts";
+import { readUsesV3Crds, V3_API } from "./api-group.ts";
 import { COMPONENTS, DEFAULT, INSTALLATION, IP_POOL, TIGERA_STATUS, type TigeraObject } from "./kinds.ts";
 import { CALICO_POOLS, keysForPools, sameRange } from "./pools.ts";
 import { judgeCalico } from "./status.ts";
+import { judgeCalicoByWorkloads } from "./unreachable.ts";
 
 export interface LiveCalico {
   installation: TigeraObject | undefined;
@@ -16,6 +20,7 @@ export interface LiveCalico {
   inUse: Values[];
   /** The IPPools that it leaves alone. */
   foreign: TigeraObject[];
+  onV3Crds: boolean;
   /** The components beside the Installation that are asked for. */
   components: Map<(typeof COMPONENTS)[number], TigeraObject>;
 }
@@ -26,9 +31,10 @@ async function readComponents(read: Reader): Promise<LiveCalico["components"]> {
 }
 
 export async function readCalico(read: Reader): Promise<LiveCalico> {
+  const onV3Crds = await readUsesV3Crds(read);
   const [installation, pools, components] = await Promise.all([
     read.get(INSTALLATION, DEFAULT),
-    read.list(IP_POOL),
+    read.list(onV3Crds ? { ...IP_POOL, apiVersion: V3_API } : IP_POOL),
     readComponents(read),
   ]);
   const listed = [valueAt(installation?.spec, CALICO_POOLS.slice(1))].flat().filter(isMap);
@@ -38,7 +44,7 @@ export async function readCalico(read: Reader): Promise<LiveCalico> {
   // Where Calico keeps its pools in another API, a working Installation has to speak for them.
   const trusted = pools.length === 0 && installation?.status?.calicoVersion !== undefined;
   const inUse = trusted ? listed : pools.filter(isManaged).map(({ spec = {} }) => spec);
-  return { installation, listed, inUse, foreign: pools.filter((pool) => !isManaged(pool)), components };
+  return { installation, listed, inUse, foreign: pools.filter((pool) => !isManaged(pool)), components, onV3Crds };
 }
 
 /** The components that are not running, of those that a chart of this version has. */
@@ -47,7 +53,7 @@ export function absentComponents({ components }: LiveCalico, version?: string) {
   return COMPONENTS.filter((component) => !components.has(component) && inChart(component.since));
 }
 
-export async function judgeLiveCalico(read: Reader, version?: string): Promise<Verdict> {
+export async function judgeLiveCalico(read: View, version?: string): Promise<Verdict> {
   const [installation, statuses, components] = await Promise.all([
     read.get(INSTALLATION, DEFAULT),
     read.list(TIGERA_STATUS),
@@ -66,7 +72,9 @@ export async function judgeLiveCalico(read: Reader, version?: string): Promise<V
     report("calico", installation),
     ...[...components].map(([{ status }, resource]) => report(status, resource)),
   ];
-  return judgeCalico(installation, reports, version);
+  const verdict = judgeCalico(installation, reports, version);
+  if (verdict.state !== "waiting" || (await unreachableNodes(read)).size === 0) return verdict;
+  return judgeCalicoByWorkloads(read, installation, reports, version);
 }
 
 export const surveyCalico: CniPlugin["survey"] = async (read, _namespace, release) => {

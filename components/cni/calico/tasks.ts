@@ -2,15 +2,14 @@ import type { Values } from "../../base/values.ts";
 import { some } from "../../base/words.ts";
 import { annotatedRelease } from "../../helm/ownership.ts";
 import { whyLeftInstalled } from "../../helm/tasks/uninstall.ts";
-import { DAEMON_SET, DEPLOYMENT } from "../../kube/kinds.ts";
 import { explainUnready } from "../../wait/explain.ts";
+import { advanceStalled } from "../../wait/stalled.ts";
 import { defineTask } from "../../wait/task.ts";
-import { acting, failed, ready, waiting } from "../../wait/verdict.ts";
+import { acting, failed, firstUnready, ready, waiting } from "../../wait/verdict.ts";
 import { installationPatch, lackingFields } from "./installation.ts";
-import { CALICO_AGENT, COMPONENTS, DEFAULT, INSTALLATION } from "./kinds.ts";
+import { COMPONENTS, DEFAULT, INSTALLATION } from "./kinds.ts";
 import { judgeLiveCalico } from "./survey.ts";
-
-const NAMESPACES = [CALICO_AGENT.namespace, "calico-apiserver"];
+import { readCalicoWorkloads } from "./unreachable.ts";
 
 /**
  * Helm patches a custom resource only with what differs between two of its revisions. So on an Installation that
@@ -27,17 +26,18 @@ export const CalicoWait = defineTask<{ stated: Values; version?: string; revisio
       );
     // It is set once: where the operator then rewrites a value, the operator is right.
     const lacking = metadata && !dropped ? lackingFields(stated, spec) : [];
-    if (lacking.length === 0) return judgeLiveCalico(read, version);
+    if (lacking.length === 0)
+      return firstUnready(
+        async () => advanceStalled(read, await readCalicoWorkloads(read)),
+        () => judgeLiveCalico(read, version),
+      );
     return acting(`setting ${some(lacking)} of Installation default`, async (client) => {
       const patch = { metadata: { resourceVersion: metadata?.resourceVersion }, spec: installationPatch(stated, spec) };
       memory.set("dropped", lackingFields(stated, (await client.patch(INSTALLATION, DEFAULT, patch)).spec));
     });
   },
   async explain(_inputs, read) {
-    const lists = NAMESPACES.flatMap((namespace) =>
-      [DAEMON_SET, DEPLOYMENT].map((kind) => read.list(kind, { namespace })),
-    );
-    return explainUnready(read, (await Promise.all(lists)).flat());
+    return explainUnready(read, await readCalicoWorkloads(read));
   },
 });
 

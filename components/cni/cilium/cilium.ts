@@ -43,6 +43,7 @@ export function installCilium(scope: Scope, spec: CiliumSpec): PluginParts {
     implied: async () => (await findings.promise).implied,
     replacing: async () =>
       (await findings.promise).repairsSecret ? [{ kind: "Secret", namespace, name: HUBBLE_SECRET }] : [],
+    pastUnreachable: true,
     upgradeBecause: inspected.then((found) => found?.upgradeBecause),
     dependsOn: hubbleTask("HubbleRepair", { release, mode }, []),
   });

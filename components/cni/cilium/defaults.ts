@@ -1,11 +1,15 @@
 // The defaults of Cilium that depend on the cluster.
 
 import { type Finding, refusal, warning } from "../../base/findings.ts";
-import { fromSettings, isMap, mergeValues, type Values, valueAt } from "../../base/values.ts";
+import { isDeferred } from "../../base/secrets.ts";
+import { fromSettings, mergeValues, revealed, someLeaf, type Values, valueAt } from "../../base/values.ts";
 import { counted } from "../../base/words.ts";
 import { parseDocuments } from "../../config/yaml/documents.ts";
 import type { Node } from "../../kube/kinds.ts";
-import { hasLabels } from "../../kube/types.ts";
+import type { Placement } from "../../kube/placement.ts";
+import { isUnreachable } from "../../wait/nodes.ts";
+import { nodesFor, type Placed, type PodPlacement } from "../rules/placement.ts";
+import { chainingOf } from "./chaining.ts";
 import { isOff, isOn } from "./values.ts";
 
 export interface ClusterDefaults {
@@ -16,6 +20,7 @@ export interface ClusterDefaults {
 const NOTHING: ClusterDefaults = { defaults: {}, findings: [] };
 const CONTROL_PLANE = "node-role.kubernetes.io/control-plane";
 const CHART_OPERATOR_REPLICAS = 2;
+const ONE_OPERATOR = { operator: { replicas: 1 } };
 
 export function joinDefaults(...parts: ClusterDefaults[]): ClusterDefaults {
   return {
@@ -24,25 +29,66 @@ export function joinDefaults(...parts: ClusterDefaults[]): ClusterDefaults {
   };
 }
 
+/** The labels by whose values a Deployment's pods keep apart. */
+function topologyKeys({ wanted }: Placed): string[] {
+  const terms = (wanted as Placement | undefined)?.affinity?.podAntiAffinity
+    ?.requiredDuringSchedulingIgnoredDuringExecution;
+  return (terms ?? []).map(({ topologyKey }) => topologyKey);
+}
+
 /**
  * No two operator pods share a node, so one too many stays pending and blocks every later rollout.
  * `live` is the values of the installed release, if there is one.
  */
-export function operatorReplicaDefaults(values: Values, live: Values | undefined, nodes: Node[]): ClusterDefaults {
-  if (isOff(values, "operator", "enabled") || valueAt(values, ["operator", "affinity"]) !== undefined) return NOTHING;
-  const selector = valueAt(values, ["operator", "nodeSelector"]);
-  const wanted = Object.entries(isMap(selector) ? selector : {}).filter(([, value]) => typeof value === "string");
-  const room = nodes.filter((node) => hasLabels(node, Object.fromEntries(wanted) as Record<string, string>)).length;
+export function operatorReplicaDefaults(
+  values: Values,
+  live: Values | undefined,
+  operator: Placed,
+  nodes: Node[],
+): ClusterDefaults {
+  const keys = topologyKeys(operator);
+  if (keys.length === 0) return NOTHING;
+  const places = (among: Node[]): number =>
+    Math.min(...keys.map((key) => new Set(among.map(({ metadata }) => metadata.labels?.[key] ?? metadata.name)).size));
+  const open = nodesFor(operator, nodes);
   const stated = valueAt(values, ["operator", "replicas"]);
   const mayChoose = stated === undefined && (live === undefined || valueAt(live, ["operator", "replicas"]) === 1);
-  if (mayChoose && room < CHART_OPERATOR_REPLICAS) return { defaults: { operator: { replicas: 1 } }, findings: [] };
+  if (mayChoose && places(open.filter((node) => !isUnreachable(node))) < CHART_OPERATOR_REPLICAS)
+    return { defaults: ONE_OPERATOR, findings: [] };
 
-  const replicas = stated ?? CHART_OPERATOR_REPLICAS;
+  const [replicas, room] = [stated ?? CHART_OPERATOR_REPLICAS, places(open)];
   if (typeof replicas !== "number" || room === 0 || replicas <= room) return NOTHING;
   const message =
     `cilium-operator wants ${replicas} replicas, each on a node of its own, and has ${counted(room, "node")} to run on. ` +
-    `It would never be ready. Set values.operator.replicas to ${room}.`;
+    `It would never be ready. Set values.operator.replicas to ${room}, or widen its nodeSelector and tolerations.`;
   return { defaults: {}, findings: [refusal(message, "operator-replicas")] };
+}
+
+/** What the operator's replicas are until the rendered chart tells where they can run. */
+export function formerReplicas(live: Values | undefined): Values {
+  return valueAt(live, ["operator", "replicas"]) === 1 ? ONE_OPERATOR : {};
+}
+
+/** The operator's pods as far as the values tell, for where the chart cannot be rendered ahead. */
+export function operatorInValues(values: Values): PodPlacement | undefined {
+  const operator = revealed(values.operator);
+  const field = (name: string) =>
+    someLeaf(valueAt(operator, [name]), isDeferred) ? undefined : valueAt(operator, [name]);
+  if (isOff(values, "operator", "enabled") || valueAt(operator, ["affinity"]) !== undefined) return undefined;
+  const apart = { requiredDuringSchedulingIgnoredDuringExecution: [{ topologyKey: "kubernetes.io/hostname" }] };
+  const tolerations = field("tolerations") ?? [{ operator: "Exists" }];
+  return { nodeSelector: field("nodeSelector"), tolerations, affinity: { podAntiAffinity: apart } } as PodPlacement;
+}
+
+/**
+ * A chained Cilium gives pods no addresses, and yet in mode `kubernetes` it waits for the node's podCIDR, which a
+ * cloud's network does not set. `liveIpam` is the mode that runs.
+ */
+export function chainedDefaults(values: Values, liveIpam: string | undefined, nodes: Node[]): ClusterDefaults {
+  const needsPool = liveIpam ? liveIpam === "cluster-pool" : nodes.some(({ spec }) => !spec?.podCIDR);
+  return chainingOf(undefined, values) && needsPool
+    ? { defaults: { ipam: { mode: "cluster-pool" } }, findings: [] }
+    : NOTHING;
 }
 
 /** Hubble's relay and UI tolerate nothing, and so have nowhere to run until a worker joins. */

@@ -53,6 +53,7 @@ export const cilium: CniPlugin<"cilium"> = {
   agentPattern: /^cilium$/,
   oneMinorAtATime: true,
   policyKinds: ["CiliumNetworkPolicy", "CiliumClusterwideNetworkPolicy"].map((kind) => ({ group: "cilium.io", kind })),
+  isChainedTo: async (...args) => (await import("./survey.ts")).isCiliumChainedTo(...args),
   advice: async (...args) => (await import("./survey.ts")).ciliumAdvice(...args),
   survey: async (...args) => (await import("./survey.ts")).surveyCilium(...args),
 };

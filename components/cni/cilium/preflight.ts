@@ -1,32 +1,42 @@
 import type { Preflight } from "../../addon/cluster.ts";
 import { notice, refusal } from "../../base/findings.ts";
-import { mergeValues, type Values } from "../../base/values.ts";
+import { fromSettings, mergeValues, type Values } from "../../base/values.ts";
 import { rendererFor } from "../../helm/preflight/release.ts";
 import { type ChartObject, type LiveRelease, readRelease } from "../../helm/records.ts";
-import { CONFIG_MAP, NODE, SECRET } from "../../kube/kinds.ts";
+import { CONFIG_MAP, DEPLOYMENT, NODE, SECRET } from "../../kube/kinds.ts";
 import { refText } from "../../kube/types.ts";
-import { areKnown, configMapIn, effectiveValues, type PluginInstall, renderIfChanged } from "../install.ts";
+import { areKnown, configMapIn, effectiveValues, type PluginInstall, type Rendered, renderPlugin } from "../install.ts";
 import { inspectNetwork } from "../preflight/network.ts";
+import { inspectAgents, readAgents, readPlaced } from "../preflight/placement.ts";
+import { isUnprovenInstall } from "../preflight/upgrade.ts";
+import { homelessFindings } from "../rules/placement.ts";
+import { chainingChanges, chainingOf, chainsTo, exclusiveFindings } from "./chaining.ts";
 import {
   apiServerDefaults,
   type ClusterDefaults,
+  chainedDefaults,
+  formerReplicas,
   hubbleDefaults,
   joinDefaults,
+  operatorInValues,
   operatorReplicaDefaults,
   restartDefaults,
 } from "./defaults.ts";
 import { chartMakesSecret, expiryFindings, HUBBLE_SECRET, repairReason } from "./hubble.ts";
 import type { CiliumSpec } from "./plugin.ts";
+import { unusedCiliumPools } from "./pools.ts";
 import {
+  CILIUM_AGENT,
   CILIUM_CONFIG,
   changedByAdoption,
   ciliumAddressing,
   ciliumChanges,
   liveCiliumAddressing,
   sameSettings,
+  withPodCidr,
 } from "./rules.ts";
-import { readCilium } from "./survey.ts";
-import { CILIUM_DEFAULTS, ciliumDefaults } from "./values.ts";
+import { type LiveCilium, readCilium } from "./survey.ts";
+import { CILIUM_DEFAULTS, ciliumDefaults, ciliumSettings } from "./values.ts";
 
 export interface CiliumFindings {
   defaults: Values;
@@ -43,9 +53,10 @@ async function readClusterDefaults(
   preflight: Preflight,
   { spec, args }: PluginInstall<CiliumSpec>,
   live: Values | undefined,
+  liveIpam: string | undefined,
 ): Promise<ClusterDefaults> {
   const nodes = await preflight.list(NODE);
-  const parts = [operatorReplicaDefaults(args.values, live, nodes), hubbleDefaults(args.values, live, nodes)];
+  const parts = [chainedDefaults(args.values, liveIpam, nodes), hubbleDefaults(args.values, live, nodes)];
   if (spec.preset === "kubeadm") {
     const clusterInfo = await preflight.get(CONFIG_MAP, { namespace: "kube-public", name: "cluster-info" });
     parts.push(apiServerDefaults(args.values, clusterInfo?.data?.kubeconfig));
@@ -82,24 +93,87 @@ async function inspectHubble(
   return "repaired";
 }
 
-export async function inspectCilium(preflight: Preflight, install: PluginInstall<CiliumSpec>): Promise<CiliumFindings> {
+const NO_OPERATOR =
+  "The chart renders no cilium-operator, without which no agent starts on a new node. Set values.operator.enabled to true.";
+
+interface Standing {
+  release: LiveRelease | undefined;
+  live: LiveCilium;
+  rendered: Rendered | undefined;
+}
+
+/** Gives the default for the operator's replicas, which follows from where they can run. */
+async function inspectPlacement(
+  preflight: Preflight,
+  { args: { namespace, values } }: PluginInstall<CiliumSpec>,
+  { release, live, rendered }: Standing,
+  liveValues: Values | undefined,
+): Promise<Values> {
+  const deployment = { kind: DEPLOYMENT, ref: { namespace, name: "cilium-operator" }, prefix: "values.operator" };
+  const [nodes, found] = await Promise.all([
+    preflight.list(NODE),
+    readPlaced(preflight, deployment, rendered ?? { objects: [], changed: true }, release),
+  ]);
+  const operator = rendered ? found : { ...found, wanted: operatorInValues(values) };
+  const { defaults, findings } = operatorReplicaDefaults(values, liveValues, operator, nodes);
+  preflight.report(...findings, ...homelessFindings(operator, nodes));
+  if (rendered) {
+    if (!found.wanted && (found.restarts || !(live.agents ?? found.live)))
+      preflight.report(refusal(NO_OPERATOR, "placement"));
+    const agents = await readAgents(preflight, { namespace, name: CILIUM_AGENT }, "values", rendered, release);
+    await inspectAgents(preflight, agents, "Remove values.agent: false and values.preflight.enabled: true.");
+  }
+  return defaults;
+}
+
+async function inspectAddressing(
+  preflight: Preflight,
+  install: PluginInstall<CiliumSpec>,
+  { release, live, rendered }: Standing,
+  defaults: Values,
+): Promise<void> {
   const { spec, args } = install;
+  const config = configMapIn(rendered?.objects, CILIUM_CONFIG);
+  const wanted = config
+    ? withPodCidr(liveCiliumAddressing(config), spec.podCidr)
+    : ciliumAddressing(effectiveValues(install, defaults), spec.podCidr);
+  const liveAddressing = live.config && liveCiliumAddressing(live.config);
+  if (areKnown(preflight, "ipam", args.values.ipam) && liveAddressing)
+    preflight.report(...ciliumChanges(liveAddressing, wanted));
+  const stated = mergeValues(fromSettings(ciliumSettings(spec)), spec.values);
+  if (config) preflight.report(...unusedCiliumPools(stated, config, release && { ...live, values: release.values }));
+
+  const chaining = chainingOf(config, args.values);
+  const rechained = live.config && config ? chainingChanges(chainingOf(live.config, release?.values), chaining) : [];
+  if (rechained.length > 0 && !(await isUnprovenInstall(preflight, install))) preflight.report(...rechained);
+  preflight.report(...exclusiveFindings(chaining, config));
+  await inspectNetwork(preflight, install, {
+    // No pod gets an address from the pool of a chained Cilium.
+    addressing: chaining ? { ...wanted, pools: [] } : wanted,
+    liveAddressing,
+    release,
+    runningVersion: live.version,
+    runsOn: (cni) => chainsTo(chaining, cni),
+  });
+}
+
+export async function inspectCilium(preflight: Preflight, install: PluginInstall<CiliumSpec>): Promise<CiliumFindings> {
+  const { args } = install;
   const [release, live] = await Promise.all([
     readRelease(preflight, install.release),
     readCilium(preflight, args.namespace),
   ]);
   const liveValues = release?.values ?? (live.agents && {});
-  const { defaults, findings } = await readClusterDefaults(preflight, install, liveValues);
-  preflight.report(...findings);
+  const cluster = await readClusterDefaults(preflight, install, liveValues, live.config?.ipam);
+  preflight.report(...cluster.findings);
 
-  const addressing = ciliumAddressing(effectiveValues(install, defaults), spec.podCidr);
-  const liveAddressing = live.config && liveCiliumAddressing(live.config);
-  if (areKnown(preflight, "ipam", args.values.ipam) && liveAddressing)
-    preflight.report(...ciliumChanges(liveAddressing, addressing));
-  await inspectNetwork(preflight, install, { addressing, liveAddressing, release, runningVersion: live.version });
+  const switches = restartDefaults(args.values, liveValues, () => false).defaults;
+  const asLive = mergeValues(cluster.defaults, formerReplicas(liveValues), switches);
+  const standing = { release, live, rendered: await renderPlugin(preflight, install, asLive, release) };
+  const defaults = mergeValues(cluster.defaults, await inspectPlacement(preflight, install, standing, liveValues));
+  await inspectAddressing(preflight, install, standing, defaults);
 
-  const asLive = mergeValues(defaults, restartDefaults(args.values, liveValues, () => false).defaults);
-  const rendered = liveValues && (await renderIfChanged(preflight, install, asLive, release));
+  const rendered = liveValues && standing.rendered?.changed ? standing.rendered.objects : undefined;
   const wantedConfig = configMapIn(rendered, CILIUM_CONFIG);
   const adoption = release ? [] : changedByAdoption(live.config ?? {}, wantedConfig ?? {});
   const changes = (name: string) =>

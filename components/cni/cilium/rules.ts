@@ -18,9 +18,9 @@ interface CiliumAddressing extends Addressing {
 }
 
 /** What the chart uses where values say nothing. */
-const CHART_POOL = { 4: { ranges: "10.0.0.0/8", mask: 24 }, 6: { ranges: "fd00::/104", mask: 120 } };
+export const CHART_POOL = { 4: { ranges: "10.0.0.0/8", mask: 24 }, 6: { ranges: "fd00::/104", mask: 120 } };
 
-const maskKey = (family: Family) => ["ipam", "operator", `clusterPoolIPv${family}MaskSize`];
+export const maskKey = (family: Family) => ["ipam", "operator", `clusterPoolIPv${family}MaskSize`];
 
 function addressingOf(ipam: unknown, families: Family[], pool: (family: Family) => [ranges: unknown, mask: unknown]) {
   const poolsOf = (family: Family): Pool[] => {
@@ -35,7 +35,7 @@ function addressingOf(ipam: unknown, families: Family[], pool: (family: Family) 
   };
 }
 
-/** Outside cluster-pool mode, `podCidr` is what the user says that the pods' addresses lie in. */
+/** For where the chart cannot be rendered ahead. */
 export function ciliumAddressing(values: Values, podCidr: unknown): CiliumAddressing {
   const families = FAMILIES.filter((family) =>
     family === 4 ? !isOff(values, "ipv4", "enabled") : isOn(values, "ipv6", "enabled"),
@@ -45,14 +45,19 @@ export function ciliumAddressing(values: Values, podCidr: unknown): CiliumAddres
     const mask = valueAt(values, maskKey(family));
     return [valueAt(values, ciliumPool(family)), isOpaque(mask) ? "" : mask];
   });
-  return mode === "cluster-pool"
+  return withPodCidr(addressing, podCidr);
+}
+
+/** Outside cluster-pool mode, `podCidr` is what the user says that the pods' addresses lie in. */
+export function withPodCidr(addressing: CiliumAddressing, podCidr: unknown): CiliumAddressing {
+  return addressing.ipam === "cluster-pool"
     ? addressing
     : { ...addressing, pools: parseCidrs(podCidr).map((range) => ({ range })) };
 }
 
 /** Takes the data of the ConfigMap cilium-config. */
 export function liveCiliumAddressing(config: Record<string, string>): CiliumAddressing {
-  const families = FAMILIES.filter((family) => (config[`enable-ipv${family}`] ?? String(family === 4)) === "true");
+  const families = FAMILIES.filter((family) => String(config[`enable-ipv${family}`] ?? family === 4) === "true");
   return addressingOf(config.ipam, families, (family) => [
     config[`cluster-pool-ipv${family}-cidr`],
     config[`cluster-pool-ipv${family}-mask-size`],

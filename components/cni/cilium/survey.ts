@@ -4,9 +4,10 @@ import type { Reader } from "../../kube/types.ts";
 import type { CniPlugin } from "../plugin.ts";
 import { versionOfImage } from "../rules/changes.ts";
 import { blockedPort } from "../rules/diagnosis.ts";
+import { chainingOf, chainsTo } from "./chaining.ts";
 import { CILIUM_AGENT, CILIUM_CONFIG, liveCiliumAddressing } from "./rules.ts";
 
-interface LiveCilium {
+export interface LiveCilium {
   agents: Workload | undefined;
   config: Record<string, string> | undefined;
   /** As the chart spells it, which is without the image's "v". */
@@ -20,6 +21,10 @@ export async function readCilium(read: Reader, namespace: string): Promise<LiveC
   ]);
   const version = versionOfImage(agents?.spec.template.spec.containers[0]?.image)?.replace(/^v/, "");
   return { agents, config: config && (config.data ?? {}), version };
+}
+
+export async function isCiliumChainedTo(read: Reader, namespace: string, cni: string): Promise<boolean> {
+  return chainsTo(chainingOf((await readCilium(read, namespace)).config), cni);
 }
 
 export const surveyCilium: CniPlugin["survey"] = async (read, namespace, release) => {

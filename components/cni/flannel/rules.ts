@@ -56,6 +56,14 @@ function mapIn(json: string | undefined): Values {
   return isMap(parsed) ? parsed : {};
 }
 
+/** The chart writes values into JSON as they come, and flanneld exits on what it cannot parse. */
+export function netConfFindings(config: Record<string, string>): Finding[] {
+  const message =
+    `The chart renders a net-conf.json in ${FLANNEL_CONFIG} that is not JSON, so no agent would start. ` +
+    "Correct the backend's options in values.flannel; tunnelMode has to bring its own quotes.";
+  return isMap(parseJson(config["net-conf.json"])) ? [] : [refusal(message)];
+}
+
 /** The chart's key for each backend option. WireGuard's PSK is among them, so print none of their values. */
 const BACKEND_KEYS = {
   Port: "backendPort",

@@ -7,8 +7,11 @@ import { releaseHealth } from "../../helm/survey.ts";
 import { DAEMON_SET } from "../../kube/kinds.ts";
 import type { Reader, Ref } from "../../kube/types.ts";
 import type { View } from "../../kube/view.ts";
+import { unreachableNodes } from "../../wait/nodes.ts";
+import { selectedPods } from "../../wait/pods.ts";
 import type { PluginInstall } from "../install.ts";
 import { agentsRef } from "../plugin.ts";
+import { versionOfImage } from "../rules/changes.ts";
 import { judgeAgents } from "../tasks/network.ts";
 
 async function previousVersion(read: Reader, live: LiveRelease): Promise<string | undefined> {
@@ -30,11 +33,23 @@ export async function readUnfinishedFrom(
   wanted: string,
 ): Promise<string | undefined> {
   const [health, daemonSet] = await Promise.all([releaseHealth(read, live), read.get(DAEMON_SET, agents)]);
-  if (health.ready && judgeAgents(daemonSet, agents).state === "ready") return undefined;
+  if (health.ready && (await judgeAgents(read, agents)).state === "ready") return undefined;
   const previous = await previousVersion(read, live);
   const { updatedNumberScheduled = 0, desiredNumberScheduled = 0 } = daemonSet?.status ?? {};
   const oldAgentsRemain = live.status !== "deployed" || updatedNumberScheduled < desiredNumberScheduled;
   return oldAgentsRemain || sameVersion(previous, wanted) ? previous : undefined;
+}
+
+/** The version of the agent on each unreachable node. */
+export async function readStrandedVersions(read: Reader, ref: Ref): Promise<Map<string, string>> {
+  const [down, agents] = await Promise.all([unreachableNodes(read), read.get(DAEMON_SET, ref)]);
+  const pods = agents && down.size > 0 ? await selectedPods(read, agents) : [];
+  return new Map(
+    pods.flatMap(({ spec: { nodeName = "", containers } }) => {
+      const version = versionOfImage(containers[0]?.image);
+      return down.has(nodeName) && version ? [[nodeName, version]] : [];
+    }),
+  );
 }
 
 /**

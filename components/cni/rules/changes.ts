@@ -63,6 +63,21 @@ export function versionFindings({ plugin, ...versions }: Versions): Finding[] {
   return [refusal(message, "skip-minor")];
 }
 
+/** A node that missed an upgrade would skip that minor version when it returns. Takes each such node's version. */
+export function strandedFindings(
+  plugin: CniPlugin,
+  { wanted, live }: Omit<Versions, "plugin">,
+  stranded: Map<string, string>,
+): Finding[] {
+  const [next, now] = [parse(wanted), parse(live)];
+  if (!next || !now || next.minor <= now.minor) return [];
+  const behind = [...stranded].filter(([, version]) => (parse(version)?.minor ?? now.minor) < now.minor);
+  const message =
+    `Unreachable nodes missed an upgrade of ${plugin.name}, and with ${wanted} would skip a minor version: ` +
+    `${some(behind.map(([node, version]) => `${node} (${version})`))}. Bring them back first, or delete them from the cluster.`;
+  return behind.length > 0 ? [refusal(message, "skip-minor")] : [];
+}
+
 /** The tag of an image, if it is a version. */
 export function versionOfImage(image: string | undefined): string | undefined {
   return /:(v?\d+\.\d+\.\d+[\w.-]*)(@|$)/.exec(image ?? "")?.[1];

@@ -2,34 +2,41 @@ import { isDeepStrictEqual } from "node:util";
 import { KeelsonError } from "../../base/errors.ts";
 import { formatFinding, warning } from "../../base/findings.ts";
 import { connect } from "../../kube/client.ts";
-import { DAEMON_SET, type Workload } from "../../kube/kinds.ts";
-import { type Reader, type Ref, refText } from "../../kube/types.ts";
+import { DAEMON_SET } from "../../kube/kinds.ts";
+import { type Ref, refText } from "../../kube/types.ts";
+import type { View } from "../../kube/view.ts";
 import { explainUnready } from "../../wait/explain.ts";
-import { judgeRollout } from "../../wait/rollout.ts";
+import { judgeHealth } from "../../wait/health.ts";
+import { advanceStalled } from "../../wait/stalled.ts";
 import { defineTask, type Memory, type TaskInputs } from "../../wait/task.ts";
-import { acting, failed, ready, type Verdict, waiting } from "../../wait/verdict.ts";
+import { acting, allOf, failed, firstUnready, type Verdict, waiting } from "../../wait/verdict.ts";
 import { readDns } from "../preflight/cluster.ts";
 import { judgeVerification, type Verification, type VerifySettings, verifyNetwork } from "./verify.ts";
 
 const DNS_BEHIND = "cluster DNS: ";
 
 /** A DaemonSet that matches no node has finished its rollout, and is no network. */
-export function judgeAgents(agents: Workload | undefined, ref: Ref): Verdict {
+export async function judgeAgents(read: View, ref: Ref): Promise<Verdict> {
+  const agents = await read.get(DAEMON_SET, ref);
   if (agents === undefined) return waiting(`DaemonSet ${refText(ref)} does not exist`);
-  const rollout = judgeRollout(agents);
-  return rollout.state === "ready" && !agents.status?.desiredNumberScheduled
+  const health = await judgeHealth(read, agents);
+  return health.state === "ready" && !agents.status?.desiredNumberScheduled
     ? waiting(`DaemonSet ${refText(ref)} has no node to run on; check its node selector and tolerations`)
-    : rollout;
+    : health;
 }
 
-/** The agents run on every node, and the cluster's DNS, the first thing to need them, is ready. */
-export async function judgeNetwork(read: Reader, agents: Ref): Promise<Verdict> {
-  const [daemonSet, dns] = await Promise.all([read.get(DAEMON_SET, agents), readDns(read)]);
-  const rollout = judgeAgents(daemonSet, agents);
-  if (rollout.state !== "ready") return rollout;
-  // DNS passes its progress deadline on any cluster that waits long for a network, so that is no failure here.
-  const behind = dns.map(judgeRollout).find((verdict) => verdict.state !== "ready");
-  return behind ? waiting(DNS_BEHIND + behind.message) : ready();
+/** DNS crashes, or passes its progress deadline, on any cluster that waits long for a network. That is no failure. */
+async function judgeDns(read: View): Promise<Verdict> {
+  const verdict = allOf(await Promise.all((await readDns(read)).map((workload) => judgeHealth(read, workload))));
+  return verdict.state === "ready" ? verdict : waiting(DNS_BEHIND + verdict.message);
+}
+
+/** The agents run on every reachable node, and the cluster's DNS, the first thing to need them, is ready. */
+export function judgeNetwork(read: View, agents: Ref): Promise<Verdict> {
+  return firstUnready(
+    () => judgeAgents(read, agents),
+    () => judgeDns(read),
+  );
 }
 
 interface NetworkInputs {
@@ -68,7 +75,10 @@ function judgeLateDns(inputs: Inputs, behind: Verdict, memory: Memory): Verdict 
 
 const readiness = defineTask<NetworkInputs>({
   async judge(inputs, read, memory) {
-    const verdict = await judgeNetwork(read, inputs.agents);
+    const verdict = await firstUnready(
+      async () => advanceStalled(read, [await read.get(DAEMON_SET, inputs.agents)]),
+      () => judgeNetwork(read, inputs.agents),
+    );
     return verdict.state === "waiting" && verdict.message.startsWith(DNS_BEHIND)
       ? judgeLateDns(inputs, verdict, memory)
       : verdict;
@@ -78,7 +88,7 @@ const readiness = defineTask<NetworkInputs>({
     const lines = await explainUnready(read, [...(daemonSet ? [daemonSet] : []), ...(await readDns(read))]);
     const wayOut =
       "Every add-on waits for DNS. If one of them is to repair it, set keelson:cni.wait to false for one run.";
-    return judgeAgents(daemonSet, agents).state === "ready" ? [...lines, wayOut] : lines;
+    return (await judgeAgents(read, agents)).state === "ready" ? [...lines, wayOut] : lines;
   },
 });
 

@@ -1,4 +1,4 @@
-# Every key here is one that Cilium's own chart reads, with the same default, image tags aside:
+# Every key here is one that Cilium's own chart reads, with a default to the same effect, image tags aside:
 # those follow appVersion, so that a copy with another version runs other images.
 agent: true
 image: { repository: quay.io/cilium/cilium, tag: "", override: null }
@@ -8,6 +8,9 @@ extraConfig: {}
 podAnnotations: {}
 nodeSelector: { kubernetes.io/os: linux }
 tolerations: [{ operator: Exists }]
+affinity: {}
+resources: {}
+cni: { chainingMode: null, exclusive: true }
 updateStrategy: { type: RollingUpdate, rollingUpdate: { maxUnavailable: 2 } }
 securityContext:
   capabilities:
@@ -50,7 +53,10 @@ operator:
   image: { repository: quay.io/cilium/operator, tag: "", override: null }
   extraEnv: []
   nodeSelector: { kubernetes.io/os: linux }
-  tolerations: [{ key: node-role.kubernetes.io/control-plane, operator: Exists }]
+  tolerations:
+    - { key: node-role.kubernetes.io/control-plane, operator: Exists }
+    - { key: node.kubernetes.io/not-ready, operator: Exists }
+    - { key: node.cilium.io/agent-not-ready, operator: Exists }
 
 hubble:
   enabled: true

@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { usesV3Crds } from "../../../components/cni/calico/api-group.ts";
 import { crdChartFor } from "../../../components/cni/calico/crds.ts";
 import { installationPatch, lackingFields } from "../../../components/cni/calico/installation.ts";
 import { judgeCalico } from "../../../components/cni/calico/status.ts";
+import { excusing } from "../../../components/cni/calico/unreachable.ts";
 
 const holding = (type, more = {}) => ({ type, status: "True", observedGeneration: 2, ...more });
 const installation = (...conditions) => ({
@@ -68,4 +70,35 @@ test("the CRD chart is looked for beside the operator's", () => {
     name,
     version: "v3.32.1",
   });
+});
+
+test("with a node down, only complaints about the workloads that are short of it are excused", () => {
+  const agents = { kind: "DaemonSet", metadata: { namespace: "calico-system", name: "calico-node" } };
+  const stateWith = (type, message) =>
+    judgeCalico(excusing(installation(holding(type, { message })), [agents]), []).state;
+  const awaiting = 'DaemonSet "calico-system/calico-node" is not available (awaiting 1 nodes)';
+  assert.equal(stateWith("Progressing", awaiting), "ready");
+  assert.equal(stateWith("Degraded", "Pod calico-system/calico-node-x1 has failed"), "ready");
+  assert.equal(
+    stateWith("Progressing", `${awaiting}\nDeployment "calico-system/calico-typha" is not available`),
+    "waiting",
+  );
+  assert.equal(stateWith("Degraded", "Error querying installation"), "waiting");
+  assert.equal(stateWith("Progressing", ""), "waiting");
+});
+
+test("Calico is on v3 CRDs where only those exist, or where its operator is told so", () => {
+  const [v1, v3] = ["crd.projectcalico.org", "projectcalico.org"].map((group) => ({
+    metadata: { name: `ippools.${group}` },
+  }));
+  const told = {
+    spec: {
+      template: { spec: { containers: [{ env: [{ name: "CALICO_API_GROUP", value: "projectcalico.org/v3" }] }] } },
+    },
+  };
+  assert.deepEqual(
+    [[], [v1], [v1, v3], [v3]].map((crds) => usesV3Crds(crds)),
+    [false, false, false, true],
+  );
+  assert.equal(usesV3Crds([v1, v3], [told]), true);
 });

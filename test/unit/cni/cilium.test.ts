@@ -2,9 +2,12 @@ import assert from "node:assert/strict";
 import { X509Certificate } from "node:crypto";
 import { test } from "node:test";
 import { rootCertificates } from "node:tls";
+import { chainingChanges, chainingOf, chainsTo } from "../../../components/cni/cilium/chaining.ts";
 import {
   apiServerDefaults,
+  chainedDefaults,
   hubbleDefaults,
+  operatorInValues,
   operatorReplicaDefaults,
   restartDefaults,
 } from "../../../components/cni/cilium/defaults.ts";
@@ -16,24 +19,68 @@ const master = { metadata: { name: "m", labels: { role: "master" } }, spec: { ta
 const worker = { metadata: { name: "w" } };
 const ONE = { operator: { replicas: 1 } };
 
+const replicasFor = (values, live, nodes, more = {}) => {
+  const tolerations = [{ key: TAINT.key, operator: "Exists" }];
+  const wanted = operatorInValues({ operator: { tolerations, ...values.operator } });
+  return operatorReplicaDefaults(values, live, { wanted, hosts: new Set(), restarts: true, ...more }, nodes);
+};
+
 test("the operator gets one replica while only one node can hold it", () => {
-  assert.deepEqual(operatorReplicaDefaults({}, undefined, [master]).defaults, ONE);
-  assert.deepEqual(operatorReplicaDefaults({}, ONE, [master]).defaults, ONE);
-  assert.deepEqual(operatorReplicaDefaults({}, ONE, [master, worker]), { defaults: {}, findings: [] });
+  assert.deepEqual(replicasFor({}, undefined, [master]).defaults, ONE);
+  assert.deepEqual(replicasFor({}, ONE, [master]).defaults, ONE);
+  assert.deepEqual(replicasFor({}, ONE, [master, worker]), { defaults: {}, findings: [] });
   const pinned = { operator: { nodeSelector: { role: "master" } } };
-  assert.deepEqual(operatorReplicaDefaults(pinned, undefined, [master, worker]).defaults, ONE);
+  assert.deepEqual(replicasFor(pinned, undefined, [master, worker]).defaults, ONE);
+});
+
+test("a node counts for the operator only if it is reachable, uncordoned, and its taints are tolerated", () => {
+  const tainted = (key) => ({ ...worker, spec: { taints: [{ key, effect: "NoSchedule" }] } });
+  const closed = [
+    tainted("gpu"),
+    tainted("node.kubernetes.io/unreachable"),
+    { ...worker, spec: { unschedulable: true } },
+  ];
+  for (const node of closed) assert.deepEqual(replicasFor({}, undefined, [master, node]).defaults, ONE);
+  const tolerant = { operator: { tolerations: [{ operator: "Exists" }] } };
+  assert.deepEqual(replicasFor(tolerant, undefined, [master, tainted("gpu")]).defaults, {});
+
+  assert.equal(replicasFor({}, {}, [master, tainted("gpu")]).findings[0].guard, "operator-replicas");
+  const atRest = { hosts: new Set(["m", "w"]), restarts: false };
+  assert.deepEqual(replicasFor({}, {}, [master, tainted("gpu")], atRest).findings, []);
+  assert.deepEqual(replicasFor({}, {}, [master, closed[1]]).findings, []);
 });
 
 test("more operator replicas than nodes are refused, whether stated or live", () => {
   for (const [values, live] of [[{ operator: { replicas: 2 } }], [{}, {}]]) {
-    const { defaults, findings } = operatorReplicaDefaults(values, live, [master]);
+    const { defaults, findings } = replicasFor(values, live, [master]);
     assert.deepEqual([defaults, findings[0].guard], [{}, "operator-replicas"]);
     assert.match(findings[0].message, /Set values\.operator\.replicas to 1/);
   }
+  assert.deepEqual(replicasFor({ operator: { replicas: 2, affinity: null } }, undefined, [master]).findings, []);
+});
+
+test("chained Cilium accepts the network that its mode names, and portmap is no chaining", () => {
+  const accepts = (cni, other) => chainsTo(chainingOf(undefined, { cni }), other);
+  assert.equal(accepts({ chainingMode: "aws-cni" }, "Amazon VPC CNI"), true);
+  assert.equal(accepts({ chainingMode: "aws-cni" }, "flannel"), false);
+  assert.equal(accepts({ chainingMode: "flannel" }, "k3s's built-in flannel"), true);
+  assert.equal(accepts({ chainingTarget: "k8s-pod-network" }, "calico"), true);
+  assert.equal(accepts({ chainingMode: "generic-veth" }, "cilium"), false);
+  for (const chainingMode of ["portmap", "none", null]) assert.equal(accepts({ chainingMode }, "flannel"), false);
+  assert.equal(chainingOf({ "cni-chaining-mode": "none" }, { cni: { chainingMode: "aws-cni" } }), undefined);
+  assert.match(chainingChanges("aws-cni", undefined)[0].message, /set values\.cni\.chainingMode to aws-cni/);
+});
+
+test("chained Cilium does not wait for a podCIDR that the nodes lack, and keeps the mode that runs", () => {
+  const modeFor = (live, nodes) =>
+    chainedDefaults({ cni: { chainingMode: "aws-cni" } }, live, nodes).defaults.ipam?.mode;
+  const withRange = { ...worker, spec: { podCIDR: "10.244.0.0/24" } };
   assert.deepEqual(
-    operatorReplicaDefaults({ operator: { replicas: 2, affinity: null } }, undefined, [master]).findings,
-    [],
+    [modeFor(undefined, [worker]), modeFor("cluster-pool", [withRange])],
+    ["cluster-pool", "cluster-pool"],
   );
+  assert.deepEqual([modeFor(undefined, [withRange]), modeFor("kubernetes", [worker])], [undefined, undefined]);
+  assert.deepEqual(chainedDefaults({}, undefined, [worker]).defaults, {});
 });
 
 test("Hubble's relay may run on the control plane of a cluster that began without workers", () => {

@@ -26,6 +26,9 @@ spec:
       serviceAccountName: cilium
       nodeSelector: {{ toJson .Values.nodeSelector }}
       tolerations: {{ toJson .Values.tolerations }}
+      {{- with .Values.affinity }}
+      affinity: {{ toJson . }}
+      {{- end }}
       initContainers:
         {{- if .Values.cgroup.autoMount.enabled }}
         - name: mount-cgroup
@@ -38,6 +41,9 @@ spec:
       containers:
         - name: cilium-agent
           image: {{ $image }}
+          {{- with .Values.resources }}
+          resources: {{ toJson . }}
+          {{- end }}
           env: {{ include "cilium.env" (list . .Values.extraEnv) }}
           securityContext:
             capabilities: { add: {{ toJson .Values.securityContext.capabilities.ciliumAgent }} }

@@ -14,6 +14,7 @@ data:
   tunnel-protocol: {{ .Values.tunnelProtocol | default "vxlan" | quote }}
   kube-proxy-replacement: {{ .Values.kubeProxyReplacement | quote }}
   cgroup-root: {{ .Values.cgroup.hostRoot | quote }}
+  cni-exclusive: {{ .Values.cni.exclusive | quote }}
   ipam: {{ .Values.ipam.mode | quote }}
   {{- range $family := list "4" "6" }}
   {{- if and (eq $.Values.ipam.mode "cluster-pool") (index $.Values (print "ipv" $family)).enabled }}
@@ -22,6 +23,7 @@ data:
   {{- end }}
   {{- end }}
   {{- $optional := dict
+    "cni-chaining-mode" .Values.cni.chainingMode
     "tunnel-port" .Values.tunnelPort
     "ipv4-native-routing-cidr" .Values.ipv4NativeRoutingCIDR
     "enable-bpf-masquerade" .Values.bpf.masquerade
