@@ -99,6 +99,7 @@ export async function inspectCrds(
   const { crds: mode = "create" } = args;
   const release = { namespace: args.namespace, name: args.release };
   const nothing = (summary?: CrdSummary) => ({ writes: [], outdated: [], settle: () => ({ summary }) });
+  if (args.ownCrds) return { ...nothing(), writes: await args.ownCrds() };
   if (mode === "skip" || (args.crds === undefined && !installs)) return nothing();
   const state = await scope.cluster.state;
   const stored = scope.cluster.shared(storedCrds, () => storedCrds(state));

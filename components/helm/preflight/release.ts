@@ -43,6 +43,8 @@ export interface ChartArgs {
   renderValues?: Values;
   /** Objects that a repair deletes before the release, so there is nothing to adopt. */
   replacing?: (read: Reader) => Promise<Omit<ObjectRef, "apiVersion">[]>;
+  /** CRDs that the add-on applies itself in this run, before the release. */
+  ownCrds?: () => Promise<ChartObject[]>;
   /** Objects whose deletion or restart the add-on carries out and announces itself. */
   announced?: (object: ChartObject) => boolean;
   /** What `helm rollback` would do, where it must never be advised. */
