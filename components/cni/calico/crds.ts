@@ -26,8 +26,15 @@ export function packCrds(crds: Crd[]): string {
   return brotliCompressSync(JSON.stringify(annotated), { params }).toString("base64");
 }
 
-function unpackCrds(packed: string): Crd[] {
+export function unpackCrds(packed: string): Crd[] {
   return JSON.parse(brotliDecompressSync(Buffer.from(packed, "base64")).toString());
+}
+
+/** Those of the unpacked CRDs that the cluster lacks, or has in another version. */
+export function outdatedCrds(crds: Crd[], present: Crd[]): Crd[] {
+  const digestOf = ({ metadata }: Crd) => metadata.annotations?.[DIGEST];
+  const live = new Map(present.map((crd) => [crd.metadata.name, digestOf(crd)]));
+  return crds.filter((crd) => live.get(crd.metadata.name) !== digestOf(crd));
 }
 
 /** CRDs hold users' data, so there is no removal. */
@@ -36,11 +43,9 @@ export const CalicoCrds = defineTask<{ packed: string }>({
   async judge({ packed }, read, memory) {
     const crds = (memory.get("crds") as Crd[] | undefined) ?? unpackCrds(packed);
     memory.set("crds", crds);
-    const digestOf = ({ metadata }: Crd) => metadata.annotations?.[DIGEST];
     const present = await read.list(CRD_METADATA);
     if (hasV1Crds(crds) && usesV3Crds(present)) return failed(V1_ON_V3);
-    const live = new Map(present.map((crd) => [crd.metadata.name, digestOf(crd)]));
-    const outdated = crds.filter((crd) => live.get(crd.metadata.name) !== digestOf(crd));
+    const outdated = outdatedCrds(crds, present);
     if (outdated.length > 0)
       return acting(`applying ${counted(outdated.length, "CRD")} of Calico`, async (client) => {
         for (const crd of outdated) await client.patch(CRD, crd.metadata, crd, { type: "apply" });

@@ -4,7 +4,7 @@ import { KeelsonError, messageOf } from "../../base/errors.ts";
 import { refusal } from "../../base/findings.ts";
 import { contains, isMap, revealed, valueAt } from "../../base/values.ts";
 import { asKeys } from "../../config/yaml/print.ts";
-import { type LiveRelease, readRelease } from "../../helm/records.ts";
+import { type ChartObject, type LiveRelease, readRelease } from "../../helm/records.ts";
 import { renderChart } from "../../helm/render.ts";
 import type { ChartSpec } from "../../helm/schema.ts";
 import type { Crd } from "../../kube/kinds.ts";
@@ -13,8 +13,8 @@ import { readKubeadmSubnet } from "../preflight/cluster.ts";
 import { inspectNetwork } from "../preflight/network.ts";
 import { fixedPools } from "../rules/changes.ts";
 import { unusedPools } from "../rules/stated-pools.ts";
-import { hasV1Crds, V1_ON_V3 } from "./api-group.ts";
-import { crdChartFor, packCrds } from "./crds.ts";
+import { CRD_METADATA, hasV1Crds, V1_ON_V3 } from "./api-group.ts";
+import { crdChartFor, outdatedCrds, packCrds, unpackCrds } from "./crds.ts";
 import { INSTALLATION } from "./kinds.ts";
 import { inspectCalicoPlacement, installationIn } from "./placement.ts";
 import { CALICO_V3_CRD_CHART, type CalicoSpec } from "./plugin.ts";
@@ -73,8 +73,14 @@ function inspectAdoption(
   preflight.report(refusal(message + asKeys({ values: keys }), "adopt-changes"));
 }
 
-/** Gives the packed CRDs. */
-export async function inspectCalico(preflight: Preflight, install: PluginInstall<CalicoSpec>): Promise<string> {
+export interface CalicoFindings {
+  /** All the CRDs. */
+  packed: string;
+  /** Those that this run applies. */
+  due: ChartObject[];
+}
+
+export async function inspectCalico(preflight: Preflight, install: PluginInstall<CalicoSpec>): Promise<CalicoFindings> {
   const [release, live] = await Promise.all([readRelease(preflight, install.release), readCalico(preflight)]);
   const [crds, rendered] = await Promise.all([readCrds(install, live), renderPlugin(preflight, install, {}, release)]);
   const installation = (rendered && installationIn(rendered)) ?? revealed(install.args.values.installation);
@@ -100,5 +106,7 @@ export async function inspectCalico(preflight: Preflight, install: PluginInstall
   const runningVersion = live.installation?.status?.calicoVersion;
   const runsOn = (cni: string) => cni === CLOUD_NETWORKS[String(valueAt(installation, ["cni", "type"]))];
   await inspectNetwork(preflight, install, { addressing, liveAddressing, release, runningVersion, taken, runsOn });
-  return packCrds(crds);
+  const packed = packCrds(crds);
+  const due = outdatedCrds(unpackCrds(packed), await preflight.list(CRD_METADATA));
+  return { packed, due: due as unknown as ChartObject[] };
 }
