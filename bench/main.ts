@@ -38,7 +38,7 @@ Rows, all by default: ${Object.keys(ROWS).join(", ")}
   --charts DIR   row charts installs the chart folders and archives in DIR, each with the values of its NAME.yaml.
                  By default it generates ten charts of the sizes of popular ones
 
-docs/performance.md says what each row measures.`;
+docs/development/benchmark.md says what each row measures.`;
 
 function count(flag: string, text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new Error(`--${flag} is "${text}". Give a whole number above 0.`);

@@ -1,4 +1,4 @@
-// A simulator of OLM v1, which drives real objects on a real API server. See docs/simulator.md.
+// A simulator of OLM v1, which drives real objects on a real API server. See docs/development/simulator.md.
 import type { Api, KubeObject } from "../api.ts";
 import { Images, loadDirs } from "../olm/catalog/images.ts";
 import { followEdits } from "../olm/index.ts";

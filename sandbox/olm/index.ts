@@ -1,4 +1,4 @@
-// A simulator of Operator Lifecycle Manager v0, which drives real objects on a real API server. See docs/simulator.md.
+// A simulator of Operator Lifecycle Manager v0, which drives real objects on a real API server. See docs/development/simulator.md.
 import { watch } from "node:fs";
 import type { Api, KubeObject } from "../api.ts";
 import { until } from "../until.ts";

@@ -1,4 +1,4 @@
-// The names through which tests steer the simulator from outside its process. See docs/simulator.md.
+// The names through which tests steer the simulator from outside its process. See docs/development/simulator.md.
 
 /** The image of the CatalogSource that comes with the sandbox. Its content is that of the catalog directories. */
 export const DEFAULT_IMAGE = "images.invalid/default-index:latest";

@@ -1,4 +1,4 @@
-// Builds file-based catalogs for the OLM simulator. docs/simulator.md has examples.
+// Builds file-based catalogs for the OLM simulator. docs/development/simulator.md has examples.
 import { createHash, randomUUID } from "node:crypto";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
