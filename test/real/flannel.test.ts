@@ -97,7 +97,7 @@ test("a node that is powered off is named, and its network works again when it i
   assert.match(succeeds(await stack.up()).output, /node-3.*unreachable|unreachable.*node-3/);
 
   stack.configure(upgraded({ values: { resources: { requests: { cpu: "90m" } } }, timeout: "2m" }));
-  assert.match((await stack.up()).output, /node-3.*unreachable|unreachable.*node-3/);
+  assert.match(succeeds(await stack.up()).output, /node-3.*unreachable|unreachable.*node-3/);
 
   await sandbox.powerOn("node-3");
   await eventually(async () => (await sandbox.readiness())["node-3"] === "True", SLOWLY);

@@ -127,6 +127,18 @@ export async function loseNode(sandbox: Sandbox, name: string) {
   await sandbox.patch("node", name, undefined, { spec: { taints } });
 }
 
+/** Brings a lost node back, with new pods. */
+export async function restoreNode(sandbox: Sandbox, name: string) {
+  await sandbox.patch("node", `${name}/status`, undefined, {
+    status: { conditions: [{ type: "Ready", status: "True" }] },
+  });
+  await sandbox.patch("node", name, undefined, { spec: { taints: [] } });
+  for (const { metadata } of (await sandbox.get("pod")).filter((pod) => pod.metadata.finalizers)) {
+    await sandbox.remove("pod", metadata.name, metadata.namespace);
+    await sandbox.patch("pod", metadata.name, metadata.namespace, { metadata: { finalizers: null } });
+  }
+}
+
 /** Leaves the latest revision as a Helm that was killed in mid-upgrade does. */
 export async function markPending(sandbox: Sandbox, release: string, namespace: string) {
   const secret = (await sandbox.get("secret", undefined, namespace)).find(

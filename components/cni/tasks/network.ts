@@ -1,12 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { KeelsonError } from "../../base/errors.ts";
 import { formatFinding, warning } from "../../base/findings.ts";
+import { some } from "../../base/words.ts";
 import { connect } from "../../kube/client.ts";
-import { DAEMON_SET } from "../../kube/kinds.ts";
+import { DAEMON_SET, NODE } from "../../kube/kinds.ts";
 import { type Ref, refText } from "../../kube/types.ts";
 import type { View } from "../../kube/view.ts";
 import { explainUnready } from "../../wait/explain.ts";
 import { judgeHealth } from "../../wait/health.ts";
+import { isUnreachable, unreachableNodes } from "../../wait/nodes.ts";
 import { advanceStalled } from "../../wait/stalled.ts";
 import { defineTask, type Memory, type TaskInputs } from "../../wait/task.ts";
 import { acting, allOf, failed, firstUnready, type Verdict, waiting } from "../../wait/verdict.ts";
@@ -48,6 +50,9 @@ interface NetworkInputs {
 
 type Inputs = NetworkInputs & TaskInputs;
 
+/** The nodes that were unreachable at the last verification, if any. */
+type Missed = string[] | undefined;
+
 /** DNS that stays unready for this long after the agents is probably cut off, which probes can tell. */
 const DNS_PATIENCE_MS = 30_000;
 
@@ -73,7 +78,7 @@ function judgeLateDns(inputs: Inputs, behind: Verdict, memory: Memory): Verdict 
   );
 }
 
-const readiness = defineTask<NetworkInputs>({
+const readiness = defineTask<NetworkInputs, Missed>({
   async judge(inputs, read, memory) {
     const verdict = await firstUnready(
       async () => advanceStalled(read, [await read.get(DAEMON_SET, inputs.agents)]),
@@ -92,27 +97,43 @@ const readiness = defineTask<NetworkInputs>({
   },
 });
 
+/** Those of the missed nodes that can be tested now. */
+async function returnedNodes(inputs: Inputs, missed: Missed): Promise<string[]> {
+  if (!missed || !toVerify(inputs)) return [];
+  const nodes = await (await connect(inputs.connection)).list(NODE);
+  return missed.filter((name) => nodes.some((node) => node.metadata.name === name && !isUnreachable(node)));
+}
+
 /** A failure keeps the new inputs out of the state, so the next run verifies again. */
-async function verifyIfChanged(inputs: Inputs, stored?: Inputs): Promise<void> {
+async function verifyIfChanged(inputs: Inputs, stored?: Inputs & { result?: Missed }): Promise<{ result?: Missed }> {
   const settings = toVerify(inputs);
-  if (!settings || isDeepStrictEqual(settings, stored && toVerify(stored))) return;
+  if (!settings) return {};
+  const { result } = stored ?? {};
+  if (isDeepStrictEqual(settings, stored && toVerify(stored)) && (await returnedNodes(inputs, result)).length === 0)
+    return result ? { result } : {};
+  const missed = [...(await unreachableNodes(await connect(inputs.connection)))];
   const { failure, success, warnings } = judgeVerification(await verified(inputs, settings, true), settings.mode);
   for (const message of warnings) console.log(formatFinding(inputs.label, warning(message)));
   if (failure) throw new KeelsonError(`${inputs.label}: ${failure}`);
   if (success) console.log(`${inputs.label}: ${success}`);
+  return missed.length > 0 ? { result: missed } : {};
 }
 
 /** Waits for the agents and DNS, and then verifies. The probes keep their own time, so a slow rollout takes none of it. */
 export const NetworkWait: typeof readiness = {
   ...readiness,
+  async diff(id, { result, ...state }, inputs) {
+    if ((await readiness.diff(id, state, inputs)).changes) return { changes: true };
+    const back = await returnedNodes(inputs, result);
+    if (back.length > 0) console.log(`[drift] ${inputs.label}: nodes are back and not yet verified: ${some(back)}`);
+    return { changes: back.length > 0 };
+  },
   async create(inputs) {
-    const created = await readiness.create(inputs);
-    await verifyIfChanged(created.outs);
-    return created;
+    const { id, outs } = await readiness.create(inputs);
+    return { id, outs: { ...outs, ...(await verifyIfChanged(outs)) } };
   },
   async update(id, state, inputs) {
-    const updated = await readiness.update(id, state, inputs);
-    await verifyIfChanged(updated.outs, state);
-    return updated;
+    const { outs } = await readiness.update(id, state, inputs);
+    return { outs: { ...outs, ...(await verifyIfChanged(outs, state)) } };
   },
 };

@@ -7,6 +7,7 @@ import { calicoValues } from "../../../components/cni/calico/pools.ts";
 import {
   apiServerDefaults,
   hubbleDefaults,
+  operatorInValues,
   operatorReplicaDefaults,
   restartDefaults,
 } from "../../../components/cni/cilium/defaults.ts";
@@ -62,7 +63,7 @@ describe("the real charts", { skip: !realCharts && "set KEELSON_CHARTS to run th
 
   test("read every value that parts Cilium to a cluster", () => {
     const parts = [
-      operatorReplicaDefaults({}, undefined, []),
+      operatorReplicaDefaults({}, undefined, { wanted: operatorInValues({}) }, []),
       hubbleDefaults(HUBBLE, undefined, []),
       apiServerDefaults({}, 'clusters: [{ cluster: { server: "https://api.example.com:6443" } }]'),
       restartDefaults({}, undefined, () => false),

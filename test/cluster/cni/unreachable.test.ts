@@ -9,7 +9,14 @@ import { inspectOvn } from "../../../components/ovn/preflight/cluster.ts";
 import { ControllerWait, Handover, PrePull } from "../../../components/ovn/providers.ts";
 import { ovnSchema } from "../../../components/ovn/schema.ts";
 import { chartPath } from "../../support/charts.ts";
-import { applyCalicoManifests, applyFlannelManifest, calicoChartAt, loseNode } from "../../support/cni.ts";
+import {
+  applyCalicoManifests,
+  applyFlannelManifest,
+  calicoChartAt,
+  loseNode,
+  restoreNode,
+  rolledOut,
+} from "../../support/cni.ts";
 import { controllerPods, controllersOn, helmInstallOvn, ovnImages, watchControllers } from "../../support/ovn.ts";
 import { generation, NEW_IMAGE, OLD_IMAGE } from "../../support/ovn-objects.ts";
 import { eventually, startSandbox } from "../../support/sandbox.ts";
@@ -125,3 +132,20 @@ for (const migration of ["rolling", "recreate"]) {
     assert.equal(await isRefused(), false);
   });
 }
+
+test("a node that missed the verification is tested once it is back", async (t) => {
+  const log = t.mock.method(console, "log", () => {});
+  const agents = { namespace: "kube-flannel", name: "kube-flannel-ds" };
+  const verify = { mode: "auto", image: "busybox", namespace: "default", agents, families: [] };
+  const inputs = taskInputs(sandbox, { agents, verify, timeoutMs: 60_000 });
+  const { outs } = await NetworkWait.create(inputs);
+  await restoreNode(sandbox, DEAD);
+  await rolledOut(sandbox, agents.name, agents.namespace);
+  assert.equal((await NetworkWait.diff("task", outs, inputs)).changes, true);
+  const updated = await NetworkWait.update("task", outs, inputs);
+  assert.match(
+    log.mock.calls.map((call) => call.arguments[0]).join("\n"),
+    /back and not yet verified: node-3.*network on 3 nodes/s,
+  );
+  assert.equal((await NetworkWait.diff("task", updated.outs, inputs)).changes, false);
+});
