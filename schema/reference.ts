@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { addonKeys } from "../components/config/schema.ts";
 import { entryOf, type Shape, stackShapes } from "./describe.ts";
@@ -6,7 +5,7 @@ import { entryOf, type Shape, stackShapes } from "./describe.ts";
 const TYPE_NAMES: Record<string, string> = {
   string: "text",
   object: "map",
-  boolean: "true or false",
+  boolean: "boolean",
   integer: "integer",
 };
 
@@ -24,54 +23,77 @@ function typeOf(shape: Shape): string {
 
 /** Plain text as Markdown: what would be taken for a formula or a tag becomes code. */
 function prose(text = ""): string {
-  return text.replace(/\$\{[^}]*\}|\S*<\w+>\S*|~\/\S*\w/g, code).replaceAll("|", "\\|");
+  return text.replace(/\$\{[^}]*\}|\S*<\w+>(\S*[^\s.])?|~\/\S*\w/g, code).replaceAll("|", "\\|");
 }
 
 function defaultOf(shape: Shape, required: boolean): string {
-  if (required) return "required";
-  return shape.default === undefined || typeof shape.default === "object" ? "" : code(shape.default);
+  if (required) return " Required.";
+  return shape.default === undefined || typeof shape.default === "object" ? "" : ` Default: ${code(shape.default)}.`;
 }
 
-function rowsOf(shape: Shape, prefix = ""): string[] {
-  return Object.entries(shape.properties ?? {}).flatMap(([key, each]) => {
-    const cells = [
-      code(prefix + key),
-      typeOf(each),
-      defaultOf(each, shape.required?.includes(key) ?? false),
-      prose(each.description),
-    ];
+interface Row {
+  key: string;
+  /** The map that holds it, such as `keelson:cni.chart`. */
+  parent: string;
+  cells: string;
+  /** Equal for keys that mean the same wherever they stand. */
+  identity: string;
+  required: boolean;
+}
+
+function rowsOf(shape: Shape, parent: string, prefix = ""): Row[] {
+  return Object.entries(shape.properties ?? {}).flatMap(([name, each]) => {
+    const key = prefix + name;
+    const required = shape.required?.includes(name) ?? false;
+    const cells = `${typeOf(each)} | ${prose(each.description)}${defaultOf(each, required)}`;
+    const inner = each.items ?? each;
+    const list = each.items ? "[]" : "";
     // An object's own fields are Kubernetes's to describe.
-    const closed = (each.items ?? each).additionalProperties === false;
-    return [
-      `| ${cells.join(" | ")} |`,
-      ...(closed ? rowsOf(each.items ?? each, `${prefix}${key}${each.items ? "[]" : ""}.`) : []),
-    ];
+    const nested =
+      inner.additionalProperties === false ? rowsOf(inner, `${parent}.${name}${list}`, `${key}${list}.`) : [];
+    return [{ key, parent, cells, required, identity: JSON.stringify([name, each, required]) }, ...nested];
   });
 }
 
-const tableOf = (shape: Shape): string =>
-  ["| Key | Type | Default | Meaning |", "|---|---|---|---|", ...rowsOf(shape)].join("\n");
+const COMMON = "every add-on";
 
-function sectionOf(key: string, shape: Shape, common: Shape): string {
+/** Describes each optional key once. `described` holds the parent under which a key first appeared. */
+function tableOf(rows: Row[], described: Map<string, string>): string {
+  const lines = ["| Key | Type | Meaning |", "|---|---|---|"];
+  const repeated: { key: string; first: string }[] = [];
+  for (const { key, parent, cells, identity, required } of rows) {
+    if (repeated.some((outer) => key.startsWith(`${outer.key}.`))) continue;
+    const first = described.get(identity);
+    if (first === undefined || required) {
+      described.set(identity, first ?? parent);
+      lines.push(`| ${code(key)} | ${cells} |`);
+    } else if (first !== COMMON || key.includes(".")) repeated.push({ key, first });
+  }
+  const pointers = [...Map.groupBy(repeated, ({ first }) => first)].map(
+    ([first, keys]) =>
+      `- As in ${first === COMMON ? first : code(first)}: ${keys.map(({ key }) => code(key)).join(", ")}.`,
+  );
+  return [lines.join("\n"), pointers.join("\n")].filter(Boolean).join("\n\n");
+}
+
+function sectionOf(key: string, shape: Shape, described: Map<string, string>): string {
   const entry = entryOf(shape) ?? shape;
   const heading = `## ${code(entryOf(shape) ? `${key}.<name>` : key)}\n\n${prose(shape.description)}`;
   if (!entry.properties) return `${heading} Type: ${typeOf(shape)}.`;
-  const own = Object.entries(entry.properties).filter(
-    ([name, each]) => !isDeepStrictEqual(each, common.properties?.[name]),
-  );
-  return `${heading}\n\n${tableOf({ ...entry, properties: Object.fromEntries(own) })}`;
+  return `${heading}\n\n${tableOf(rowsOf(entry, key), described)}`;
 }
 
 export function referencePage(): string {
   const common = z.toJSONSchema(z.object(addonKeys([])), { io: "input", target: "draft-7" }) as Shape;
+  const described = new Map<string, string>();
   const parts = [
     "# Configuration reference",
     "<!-- Generated from the schemas by `npm run generate`. Edit those, not this page. -->",
-    "Every key of a stack file. All `keelson:` keys are optional, and an unknown key is an error.\n[Configuration](configuration.md) explains merging, variables and secrets.",
+    "Every key of a stack file. All `keelson:` keys are optional, and an unknown key is an error.\n[Configuration](configuration.md) explains merging, variables and guards.",
     "## Every add-on",
     "A section lists one of these again where its default or its guards differ.",
-    tableOf(common),
-    ...Object.entries(stackShapes()).map(([key, shape]) => sectionOf(key, shape, common)),
+    tableOf(rowsOf(common, COMMON), described),
+    ...Object.entries(stackShapes()).map(([key, shape]) => sectionOf(key, shape, described)),
   ];
   return `${parts.join("\n\n")}\n`;
 }

@@ -85,7 +85,7 @@ export function addonKeys<const Guard extends string>(guards: readonly Guard[], 
       .enum(["keep", "delete"])
       .optional()
       .describe(
-        "What happens when the add-on leaves the stack. The CNI and OVN are kept by default, the rest deleted.",
+        "What happens when the add-on leaves the stack. The CNI, OVN and OLM itself are kept by default, the rest deleted.",
       ),
   };
 }
