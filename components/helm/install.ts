@@ -165,7 +165,7 @@ export function helmRelease(
         .apply((all) => hash("sha256", JSON.stringify(all)).slice(0, 12));
   const around = { keep: scope.keep, deletesData: scope.deletesData, upgrade };
   const planned = inspected.then((found) => found?.planned);
-  const crds = inspected.then((found) => found?.crds);
+  const crds = args.installOnly ? undefined : inspected.then((found) => found?.crds);
   const preparation = releaseTask(scope, "Groundwork", args, { ...around, planned, crds }, dependsOn, {
     retainOnDelete: false,
     hideDiffs: ["planned.crds"],

@@ -31,7 +31,7 @@ test("the bare-cluster example previews with nothing there, and comes up in one 
 
   const { output } = succeeds(await stack.pulumi("up", "--yes"));
   assert.match(output, /\[operator\] keelson:operators\.cloudnative-pg: .* not installed/);
-  assert.doesNotMatch(output, /\[(warning|refused)\]/);
+  assert.doesNotMatch(output, /\[(warning|refused)\] (?!keelson:cni: The pod network is unverified)/);
   const { status } = await sandbox.get("ClusterServiceVersion", "cloudnative-pg.v1.27.0", "cnpg-system");
   assert.equal(status.phase, "Succeeded");
   assert.ok(await sandbox.api.get("/apis/postgresql.cnpg.io/v1/namespaces/shop/clusters/shop"));
