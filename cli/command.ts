@@ -5,7 +5,7 @@ export const EXIT = { ok: 0, failure: 1, usage: 2 } as const;
 /** A command line that makes no sense. */
 export class UsageError extends Error {}
 
-interface Described {
+export interface Described {
   help: string;
   placeholder?: string;
   /** It also takes the words that follow its value, up to the next option. */

@@ -50,7 +50,7 @@ export function select({ steps }: Preview, names: string[]): Selection {
     );
   const others = new Set(keys.filter((key) => names.length > 0 && !names.includes(nameOfKey(key))));
   const left = steps.filter((step) => others.has(keyOf(step) ?? ""));
-  const postponed = [...new Set(left.filter(isChange).map((step) => nameOfKey(keyOf(step) ?? "")))];
+  const postponed = [...new Set(left.filter(isChange).map((step) => nameOfKey(keyOf(step) ?? "")))].sort();
   if (postponed.length === 0) return { steps, others, postponed };
 
   const own = steps.filter((step) => !others.has(keyOf(step) ?? "") && keyOf(step));

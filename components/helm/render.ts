@@ -28,7 +28,7 @@ function registryConfigPath(): string | undefined {
   return settings?.registryConfigPath ?? process.env.PULUMI_K8S_HELM_REGISTRY_CONFIG_PATH;
 }
 
-interface Rendered {
+export interface Rendered {
   objects: ChartObject[];
   hooks: ChartObject[];
 }

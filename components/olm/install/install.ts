@@ -64,8 +64,14 @@ function declareObjects(
   return [running, ...waits];
 }
 
+type InstallComponent = new (
+  name: string,
+  spec: InstallSpec,
+  opts: pulumi.ComponentResourceOptions,
+) => pulumi.ComponentResource;
+
 /** OLM itself, from its release manifests. Unless `onRemove` says otherwise, it stays when it leaves the stack. */
-export const installComponent = (product: Product) =>
+export const installComponent = (product: Product): InstallComponent =>
   class extends pulumi.ComponentResource {
     constructor(name: string, spec: InstallSpec, opts: pulumi.ComponentResourceOptions) {
       const { component, major, section } = product;
