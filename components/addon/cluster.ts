@@ -11,7 +11,7 @@ import { type Holding, planObjects, type Use } from "./plan/fates.ts";
 import { type AddonFinding, describePlan } from "./plan/findings.ts";
 import { type HolderRecord, type HolderType, nameOf, type StoredResource } from "./plan/holders.ts";
 import { type Declaration, ObjectPlan, readHolding } from "./plan/plan.ts";
-import { isMocked, perRun, readCheckpoint } from "./pulumi-internals.ts";
+import { isMocked, perRun, readCheckpoint, throwUnprefixed } from "./pulumi-internals.ts";
 
 /** What an inspection reads through and reports to. */
 export interface Preflight extends View {
@@ -177,7 +177,7 @@ export class Cluster {
       const inspections: Batch["inspections"] = [];
       const passed = nextTurn().then(() => {
         this.#batch = undefined;
-        return this.#run(inspections);
+        return this.#run(inspections).catch(throwUnprefixed);
       });
       this.#batch = { inspections, passed };
     }

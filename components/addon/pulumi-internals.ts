@@ -63,6 +63,13 @@ export function printPlainly(error: unknown): void {
   Object.assign(error, { __pulumiRunError: true, message: error.stack ?? error.message });
 }
 
+/** The SDK prefixes an error's message with each property that awaited it, and one refusal is awaited by hundreds. */
+export function throwUnprefixed(error: unknown): never {
+  if (!(error instanceof KeelsonError)) throw error;
+  const { message } = error;
+  throw Object.defineProperty(error, "message", { get: () => message, set: () => {} });
+}
+
 /** Turns off work that the SDK does for its own debugging. */
 export function quietSdk(): void {
   if (process.env.KEELSON_SDK_DEBUG) return;

@@ -79,6 +79,7 @@ export function forecastOf(report, addon: string) {
       /^(\w+) \S+\/(\S+) (?:may restart|restarts) (\d+) pods? on (\d+) node/.exec(text) ?? [];
     return kind ? [[`${kind} ${name}`, [Number(pods), Number(nodes)]]] : [];
   });
-  const objects = own(report.releases).flatMap(({ details }) => details.map((line) => line.split(": ")[0]));
+  const certain = own(report.releases).flatMap(({ details }) => details.filter((line) => !line.startsWith("?")));
+  const objects = certain.map((line) => line.split(": ")[0]);
   return { objects: objects.sort(), restarts: Object.fromEntries(restarts) };
 }

@@ -51,7 +51,7 @@ test("two stacks in one process each keep to their own cluster, even behind one 
   }
 });
 
-test("with a provider that does not upsert, namespaces are patched and an adoption is refused beforehand", async () => {
+test("with a provider that does not upsert, namespaces are patched and an adoption is refused beforehand", async (t) => {
   await east.apply(notes("theirs", "default"));
   const objects = [namespace("kube-system", { team: "a" }), namespace("fresh"), notes("ours", "fresh")];
   const stack = await stackOf("newer", async () => {
@@ -65,6 +65,10 @@ test("with a provider that does not upsert, namespaces are patched and an adopti
   const { deployment } = await stack.exportStack();
   assert.equal(deployment.resources.filter(({ type }) => type.endsWith(":NamespacePatch")).length, 2);
   objects.push(notes("theirs", "default"));
+  // A failed inline program rejects promises that Pulumi's own listener takes. The test runner's would take them too.
+  const listeners = process.listeners("unhandledRejection");
+  process.removeAllListeners("unhandledRejection");
+  t.after(() => listeners.map((listener) => process.on("unhandledRejection", listener)));
   await assert.rejects(stack.preview(), ({ message }) => {
     assert.match(message, /ConfigMap default\/theirs exists, and this provider cannot adopt it/);
     assert.doesNotMatch(message, /ours exists/);

@@ -80,3 +80,10 @@ test("only empty errors lose their trace, and none does with KEELSON_SDK_DEBUG",
   assert.equal(new Error().stack, "Error");
   assert.match(new TypeError("a bug").stack, new RegExp(`^TypeError: a bug${here.source}`));
 });
+
+test("a refusal keeps its message when a resource's input awaits it", async () => {
+  const refused = () => Promise.reject(new KeelsonError("Refused."));
+  await assert.rejects(pulumi.runtime.serializeProperties("", { a: refused() }), /serializing property "a": Refused/);
+  const a = refused().catch(internals.throwUnprefixed);
+  await assert.rejects(pulumi.runtime.serializeProperties("", { a }), { message: "Refused." });
+});

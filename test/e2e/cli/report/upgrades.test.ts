@@ -132,7 +132,10 @@ test("a Cilium change that restarts no agent, a new secret, and hand changes", a
   assert.deepEqual(texts(said.repairs), ["ConfigMap web/deleted was removed outside Keelson, and is created again."]);
   assert.match(String(texts(said.drift)), /ConfigMap web\/edited was edited outside Keelson.*data\.a/);
   const { details } = said.releases.find(({ addon }) => addon === "keelson:releases.web");
-  assert.deepEqual(details, ["~ ConfigMap login: data.encoded"], "neither the secret, nor what the chart looks up");
+  assert.deepEqual(details, [
+    "~ ConfigMap login: data.encoded",
+    "? the chart generates or looks up fields of: ConfigMap found",
+  ]);
 
   succeeds(await stack.up("--refresh"));
   assert.deepEqual(happened(before.cilium, await cilium()), forecastOf(said, "keelson:cni"));
