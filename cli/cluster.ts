@@ -10,7 +10,12 @@ import { PROJECT_OPTION, stackFileOf } from "./project.ts";
 import { openStackFile } from "./stack-file.ts";
 
 export const CLUSTER_OPTIONS = {
-  stack: { type: "string", short: "s", placeholder: "STACK", help: "A stack's name or file, which tells the cluster." },
+  stack: {
+    type: "string",
+    short: "s",
+    placeholder: "STACK",
+    help: "A stack's name or file, which selects the cluster.",
+  },
   kubeconfig: {
     type: "string",
     placeholder: "FILE",

@@ -47,7 +47,7 @@ function filesToCheck(stacks: string[], stated: string | undefined): string[] {
 export const command = defineCommand({
   operands: "[STACK_FILE…]",
   description: `Validates stack files, and the shared, values and manifest files that they name, without a cluster or Pulumi.
-A stack's name will do for its file. With neither, every stack of the project is checked.`,
+A stack's name stands for its file. With neither, every stack of the project is checked.`,
   options: {
     print: { type: "boolean", help: "Print the settings after extends, with variables filled in." },
     ...PROJECT_OPTION,

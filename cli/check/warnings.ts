@@ -18,7 +18,7 @@ class Doubtful extends String {}
 function doubtAbout(plain: string): string | undefined {
   const [read, inHelm] = [stackDialect(plain), helmDialect(plain)];
   if (typeof read === "string" && typeof inHelm === "boolean") {
-    return `${plain} is text in a stack file, and a chart takes any text for true; write ${inHelm}, or "${plain}"`;
+    return `${plain} is text in a stack file, and a chart treats any text as true; write ${inHelm}, or "${plain}"`;
   }
   const mangled = typeof read === "number" && /^\d+\.\d*0$|^0\d*[89]\d*$|^\d+[eE]\d+$/.test(plain);
   return mangled ? `${plain} is read as the number ${read}; write that, or "${plain}"` : undefined;
@@ -47,7 +47,7 @@ function plainSecrets({ config, document }: StackFile): Fault[] {
     .filter(([, value]) => !isEncrypted(value) && !isMap(value))
     .map(([name]) => ({
       path: ["keelson:secrets", name],
-      message: `stands in the file in clear; run pulumi config set --secret --path keelson:secrets.${name}`,
+      message: `is not encrypted; run pulumi config set --secret --path keelson:secrets.${name}`,
       place: document.locate(["config", "keelson:secrets", name])?.place,
     }));
 }

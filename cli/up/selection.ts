@@ -46,7 +46,7 @@ export function select({ steps }: Preview, names: string[]): Selection {
   const stray = names.find((name) => !known.includes(name));
   if (stray !== undefined)
     throw new KeelsonError(
-      `--only names "${stray}", which is no add-on of this stack. ${suggest(stray, known, "add-ons")}`,
+      `--only names "${stray}", which is not an add-on of this stack. ${suggest(stray, known, "add-ons")}`,
     );
   const others = new Set(keys.filter((key) => names.length > 0 && !names.includes(nameOfKey(key))));
   const left = steps.filter((step) => others.has(keyOf(step) ?? ""));

@@ -31,7 +31,7 @@ export function secretConfigKeys(): string[] {
   const keys = parseJson(store().config.PULUMI_CONFIG_SECRET_KEYS);
   if (Array.isArray(keys) && keys.every((key) => typeof key === "string")) return keys;
   throw new KeelsonError(
-    "Pulumi did not tell which config keys are secret: PULUMI_CONFIG_SECRET_KEYS is missing or no list of keys. " +
+    "Pulumi did not tell which config keys are secret: PULUMI_CONFIG_SECRET_KEYS is missing or not a list of keys. " +
       "Secrets could be printed and stored in clear, so nothing was done. " +
       "Run Keelson with the pulumi CLI, and let no wrapper around node drop that variable.",
   );

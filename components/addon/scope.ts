@@ -32,7 +32,9 @@ function declare(component: pulumi.ComponentResource, cluster: Cluster, { name, 
   const named = spec.dependsOn.map((other) => {
     const found = declared.get(other);
     if (found) return found;
-    throw new KeelsonError(`${key}.dependsOn: "${other}" is no add-on of this cluster. Construct it before ${name}.`);
+    throw new KeelsonError(
+      `${key}.dependsOn: "${other}" is not an add-on of this cluster. Construct it before ${name}.`,
+    );
   });
   const given = [opts?.dependsOn ?? []].flat().flatMap((resource) => byComponent.get(resource) ?? []);
   const dependencies = [...named, ...given];

@@ -103,7 +103,7 @@ function readMany(source: string, directory: string, isNew: (file: string) => bo
   const kustomization = files.find((file) => KUSTOMIZATION.test(file));
   if (kustomization)
     refuse(
-      `${source} takes in ${kustomization}; build that directory with kustomize: instead, or use a glob that leaves it out`,
+      `${source} includes ${kustomization}; build that directory with kustomize: instead, or use a glob that leaves it out`,
     );
   const faults: Fault[] = [];
   const read = (file: string): Sourced<Values>[] => {

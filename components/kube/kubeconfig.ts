@@ -164,7 +164,7 @@ function serverUrl(cluster: ClusterEntry, user: UserEntry, name: string): string
   const hasTls = Object.entries({ ...cluster, ...user }).some(([key, value]) => value && /certificate|tls-v/.test(key));
   const url = String(server).includes("://") ? server : `${hasTls ? "https" : "http"}://${server}`;
   if (/^https?:$/.test(URL.parse(url)?.protocol ?? "")) return url;
-  throw new KeelsonError(`The kubeconfig's server for context "${name}" is no address. Write it as https://host:port.`);
+  throw new KeelsonError(`The kubeconfig's server for context "${name}" is not a URL. Write it as https://host:port.`);
 }
 
 export function resolveContext(connection: Connection, env: NodeJS.ProcessEnv = process.env): KubeContext {

@@ -45,7 +45,7 @@ async function checkCatalog(
   }
   const exposed = (await preflight.list(CLUSTER_EXTENSION)).filter((each) => !each.spec.source.catalog.selector);
   if (exposed.length === 0) return [];
-  const risk = "A new one can upgrade them, and stops them while it is broken or ties with another in priority.";
+  const risk = "They may upgrade from a new catalog, and fail while it is broken or has the same priority as another.";
   const names = some(exposed.map(({ metadata }) => metadata.name));
   return [
     warning(`These extensions select no catalog: ${names}. ${risk} Take them over first, or give them a selector.`),

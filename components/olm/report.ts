@@ -7,7 +7,7 @@ function removeOperator({ op, name, inputs, retained }: TaskStep): Finding[] {
   const [title, data] = [`Operator ${inputs.package} in ${inputs.namespace}`, { about: [`Subscription ${name}`] }];
   if (retained) return [notice("keep", `${title} keeps running.`, data)];
   const resources = [inputs.allow].flat().includes("custom-resources")
-    ? " Its custom resources stay, with nothing to look after them."
+    ? " Its custom resources stay, with no controller."
     : "";
   const taken = "its Subscription, ClusterServiceVersion and pods go; its CRDs and the namespace stay";
   return [notice("delete", `${title} is uninstalled: ${taken}.${resources}`, data)];

@@ -47,7 +47,7 @@ function surveyOperator(ns: NamespaceState, subscription: Subscription, name: st
   const notes = [
     unapproved && "It is not installed, and enabling it approves its plan.",
     (spec.installPlanApproval || approval) !== approval &&
-      `Its approval reads "${spec.installPlanApproval}", which OLM takes for Automatic.`,
+      `Its approval reads "${spec.installPlanApproval}", which OLM treats as Automatic.`,
     group?.spec?.selector &&
       !isBlank(group.spec.selector) &&
       !group.spec.targetNamespaces?.length &&

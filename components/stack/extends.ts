@@ -94,7 +94,7 @@ export function layersOf(
     const identity = realpathSync(resolve(directory, file));
     if (chain.has(identity)) {
       const cycle = [...chain.values(), file].slice([...chain.keys()].indexOf(identity)).join(" -> ");
-      faults.push(blame({ path: [], message: `goes round in a cycle: ${cycle}. Remove one of these links` }));
+      faults.push(blame({ path: [], message: `forms a cycle: ${cycle}. Remove one of these links` }));
     }
     if (seen.has(identity)) return;
     seen.set(identity, file);

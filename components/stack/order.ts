@@ -42,7 +42,7 @@ export function checkDependencies(listed: Listed[], blame: Blame): void {
       const others = [...enabled].filter((each) => each !== addon.name);
       const problem = listed.some((each) => each.name === name)
         ? "has enabled: false. Enable it, or take it off this list"
-        : `is no add-on of this stack. ${suggest(name, others, "other add-ons")}`;
+        : `is not an add-on of this stack. ${suggest(name, others, "other add-ons")}`;
       blame([...pathOf(addon), "dependsOn", index], `"${name}" ${problem}`);
     }
   }
@@ -104,7 +104,7 @@ function blameCycle(cycle: string[], listed: Listed[], blame: Blame): void {
   const { addon, index } = links.find((link) => link.index >= 0) as (typeof links)[number];
   const unstated = links.find((link) => link.index < 0);
   const implied = unstated ? ` (${unstated.addon.name} waits for its ${unstated.capability?.type})` : "";
-  const message = `goes round in a cycle: ${cycle.join(" -> ")}${implied}. Remove one of these dependencies`;
+  const message = `forms a cycle: ${cycle.join(" -> ")}${implied}. Remove one of these dependencies`;
   blame([...pathOf(addon), "dependsOn", index], message);
 }
 

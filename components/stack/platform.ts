@@ -21,7 +21,7 @@ function readStack(): Stack {
   const secretKeys = secretConfigKeys();
   if (holdsCredentials(config[KUBECONFIG] ?? "") && !secretKeys.includes(KUBECONFIG)) {
     throw new KeelsonError(
-      `${KUBECONFIG} holds credentials but is no secret, so Pulumi would copy them into the state in clear. ` +
+      `${KUBECONFIG} holds credentials but is not a Pulumi secret, so Pulumi would copy them into the state in clear. ` +
         `Give a file's path, or set it with: pulumi config set --secret ${KUBECONFIG} < FILE`,
     );
   }

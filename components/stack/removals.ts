@@ -36,7 +36,8 @@ export async function holderTypes(): Promise<HolderType[]> {
 
 async function typeOf({ type, id }: HolderRecord): Promise<HolderType> {
   const found = (await holderTypes()).find((each) => each.type === type);
-  if (!found) throw new KeelsonError(`This Keelson cannot judge ${id}. The state was written by a newer one: upgrade.`);
+  if (!found)
+    throw new KeelsonError(`The state holds ${id}, which only a newer Keelson can remove safely. Upgrade Keelson.`);
   return found;
 }
 

@@ -39,7 +39,7 @@ async function buildWithGo(tool, dir, progress) {
 /** @param {Tool} tool */
 const sourcesOf = ({ release, conda, go, debian }) => [
   ...(release && process.env.KEELSON_RELEASES !== "off"
-    ? [{ source: "its makers' release", install: fromRelease }]
+    ? [{ source: "its upstream release", install: fromRelease }]
     : []),
   ...(conda ? [{ source: "conda-forge", install: fromConda }] : []),
   ...(go ? [{ source: "its Go module", install: buildWithGo }] : []),

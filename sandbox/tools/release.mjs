@@ -63,7 +63,7 @@ async function downloadVerified({ url, checksums }, file, progress) {
   await pipeline(chunks, createWriteStream(file, { mode: 0o755 })).finally(() => clearTimeout(watchdog));
   const actual = hash.digest("hex");
   if (actual !== expected)
-    throw new Error(`${basename(url)} has SHA-256 ${actual}, but its makers published ${expected}`);
+    throw new Error(`${basename(url)} has SHA-256 ${actual}, but upstream published ${expected}`);
 }
 
 /** @type {import("./provide.mjs").Install} */

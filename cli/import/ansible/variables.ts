@@ -61,7 +61,7 @@ export class Variables {
     for (const other of all.filter(({ value }) => !isDeepStrictEqual(value, chosen?.value))) {
       this.note(
         other,
-        `is left out for the different value at ${where(chosen as Found)}; see that this is the right one`,
+        `is left out for the different value at ${where(chosen as Found)}; check that this is the right one`,
       );
     }
     return chosen && this.#followed(chosen);
@@ -143,7 +143,7 @@ export class Variables {
     if (obstacle) return this.note(found, `${obstacle}, so it is not carried over`);
     const text = String(found.value ?? "");
     if (!/^(yes|on|true|1|no|off|false|0|)$/i.test(text))
-      this.note(found, "is neither true nor false; Ansible takes it for false");
+      this.note(found, "is neither true nor false; Ansible treats it as false");
     return /^(yes|on|true|1)$/i.test(text);
   }
 

@@ -61,7 +61,7 @@ function withChart(addon: Surveyed, sources: ChartSources): Draft {
   const [repo, ...rivals] = sources.repositoriesOf(String(chart.name));
   if (repo !== undefined && rivals.length === 0) {
     const note =
-      "chart.repo is the one repository known to Helm here that offers the chart; see that it is the right one";
+      "chart.repo is the one repository known to Helm here that offers the chart; check that it is the right one";
     return { config: { ...config, chart: chartFrom(repo, chart) }, notes: [...notes, note] };
   }
   const note = `is switched off, since Helm does not record where a chart came from. Set chart.repo or chart.path and remove enabled, or pass --chart ${name}=SOURCE`;

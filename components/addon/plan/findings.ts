@@ -71,7 +71,7 @@ function conflictsIn(rows: PlannedObject[]): AddonFinding[] {
       release.route === "upgrade" && other.route === "prune"
         ? `Set it through the values of ${release.addon}, or list the fields under patches.`
         : "Leave it out of one of them.";
-    const message = `${titleOf(ref)} also belongs to ${release.id}, and an object has one holder. ${cure}`;
+    const message = `${titleOf(ref)} also belongs to ${release.id}, and only one add-on may manage an object. ${cure}`;
     return [{ key: other.addon, finding: refusal(message) }];
   });
 }

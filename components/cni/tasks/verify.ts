@@ -183,7 +183,7 @@ async function conclude(
   const advice = (await plugin?.advice(client, agents?.namespace ?? namespace)) ?? GENERAL_ADVICE;
   const found = diagnose(results, advice);
   if (policies.length === 0) return { tested, faults: [...faults, ...found], unverified };
-  const blocked = `${found[0]?.message} That may be the doing of ${some(policies)}: let the probes through, or set verify.namespace.`;
+  const blocked = `${found[0]?.message} That may be caused by ${some(policies)}: let the probes through, or set verify.namespace.`;
   return { tested, faults, unverified: [...unverified, blocked] };
 }
 

@@ -66,7 +66,7 @@ function rootsOf(events: Event[], text: string): Node[] {
 
 const UNCLOSED = "is not valid YAML: a quote or a bracket before this line is not closed";
 
-export const NO_BREAK_SPACE = "has a no-break space, which YAML does not take for a space; replace it";
+export const NO_BREAK_SPACE = "has a no-break space, which YAML does not treat as a space; replace it";
 
 /** `near` is the text around the error, where what was pasted from a page shows. */
 function syntaxMessage(reason: string, near: string): string {

@@ -124,7 +124,7 @@ export class YamlDocument implements Sourced {
     const typed = tag === undefined ? node.kind === "plain" : /^!!(int|float|bool|null)$/.test(tag);
     const value = typed ? this.#reading.dialect(text) : text;
     if (Number.isNaN(value) && !this.#reading.lenient)
-      this.#fault(node, `${text} is no number that JSON can hold; quote it`);
+      this.#fault(node, `${text} is not a number that JSON can hold; quote it`);
     if (typeof value !== "bigint") return value;
     if (!this.#reading.lenient && !mayBeRounded(key)) this.#fault(node, INEXACT_INTEGER);
     return Number(value);

@@ -32,7 +32,8 @@ async function readIndex(repo: string, access: Access): Promise<unknown> {
   const url = new URL(repo);
   url.pathname = url.pathname.replace(/\/*$/, "/index.yaml");
   const index = contentOf(await get(url, access), url, "helm repo add");
-  if (!isMap(valueAt(index, ["entries"]))) throw new KeelsonError(`${repo} is no Helm repository. Check chart.repo.`);
+  if (!isMap(valueAt(index, ["entries"])))
+    throw new KeelsonError(`${repo} is not a Helm repository. Check chart.repo.`);
   return index;
 }
 
@@ -86,7 +87,7 @@ async function inRegistry(address: string, caFile?: string): Promise<Published[]
     if (!next) return tags.flat().map((tag) => ({ version: String(tag).replaceAll("_", "+") }));
     url = new URL(next, url);
   }
-  throw new KeelsonError(`${host} does not finish its list of the tags of ${path}.`);
+  throw new KeelsonError(`${host} returns too many pages of tags for ${path}.`);
 }
 
 export async function publishedVersions(chart: ChartSpec, directory: string): Promise<Published[]> {

@@ -47,7 +47,7 @@ async function checkRelease(preflight: Preflight, scope: Scope, plan: ObjectPlan
   if (!release || plan.takesFrom(ref, scope.key, id) || plan.of(ref).some(({ after }) => after?.id === id)) return [];
   const stack = await readOwner(preflight, release);
   const message =
-    `${titleOf(ref)} belongs to ${id}, and an object has one holder. ` +
+    `${titleOf(ref)} belongs to ${id}, and only one add-on may manage an object. ` +
     "Set it through that release's values, or list the fields under patches.";
   return [refusal(message, stack && stack !== scope.owner ? OTHER_STACK : undefined)];
 }

@@ -122,7 +122,7 @@ async function inspectRemoval(read: View, record: ExtensionRecord, { plan }: Rem
   } catch (error) {
     // A preview's credentials need not reach every operator's kinds.
     if (!hasStatus(error, 403)) throw error;
-    return [uninstalled, warning(`May not look for custom resources of ${record.name}.`)];
+    return [uninstalled, warning(`This account may not list the custom resources of ${record.name}.`)];
   }
 }
 

@@ -56,7 +56,7 @@ const CURES: [RegExp, string][] = [
   ],
   [
     /already exists in namespace|exists and cannot be imported/,
-    "Remove what installed that object, or delete it if it is left over and no CRD. Deleting a CRD deletes its custom resources.",
+    "Remove what installed that object, or delete the object if it is left over. Do not delete a CRD: that deletes its custom resources.",
   ],
   [
     /validating upgrade for CRD|CustomResourceDefinition .* failed upgrade safety/,
@@ -124,7 +124,7 @@ export function judgeCatalog(name: string, live: ClusterCatalog | undefined): Ve
   const said = `${title} cannot load ${live.spec.source.image?.ref}: ${failure}`;
   const old = isServing(live) ? " It still serves its earlier content." : "";
   if (/missing the required label/.test(failure))
-    return failed(`${said}.\nThat is no index image: set image to one.${old}`, GRACE_MS);
+    return failed(`${said}.\nThat is not an index image: set image to one.${old}`, GRACE_MS);
   const cure = `Check the image's name and tag, and catalogd's pull secret and certificate authorities.${old}`;
   return UNPULLABLE.test(failure) || current(live, "Progressing")?.status === "False"
     ? failed(`${said}.\n${cure}`, GRACE_MS)

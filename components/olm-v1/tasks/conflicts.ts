@@ -73,7 +73,7 @@ export async function resolveConflict(
   const title = `${conflict.kind} ${conflict.name}`;
   const object = await read.get({ ...kind, metadataOnly: true, watch: "never" }, conflict);
   if (!object || bearsHelmMarks(goal, object))
-    return retry(live, memory, title) ?? waiting(`OLM has not tried again since ${title} made way`);
+    return retry(live, memory, title) ?? waiting(`OLM has not retried since ${title} made way`);
   if (object.metadata.ownerReferences?.some((owner) => owner.kind === "ClusterServiceVersion"))
     return waiting(`${title} of OLM v0 is being deleted`);
   const refused = (await checkAdoption(read, goal, object, migrates ? [] : undefined))

@@ -87,7 +87,9 @@ export async function judgeDeletion(
         );
   }
   if (isHeld && finalizers.some((each) => each.startsWith(`${GROUP}/`)))
-    return waiting(`OLM has not let go of ${title}. If this lasts, check that operator-controller runs`);
+    return waiting(
+      `OLM has not removed its finalizers from ${title}. If this lasts, check that operator-controller runs`,
+    );
 
   const owned = (await crdsOf(read, live)).filter((crd) => isDependent(crd, live));
   const kept = owned.filter(({ metadata }) => !doomed.includes(metadata.name));
@@ -112,7 +114,7 @@ export async function judgeMigrationBack(read: View, owner: string, name: string
   if (!live) return judgeCollected(read, name);
   return isExtensionsOwn(owner, live)
     ? judgeDeletion(read, live)
-    : failed(`ClusterExtension ${name} has changed hands. Run \`pulumi up\` again.`);
+    : failed(`ClusterExtension ${name} now belongs to another add-on or stack. Run \`pulumi up\` again.`);
 }
 
 interface OwnerInputs {

@@ -62,7 +62,9 @@ export function checkVersion(
   if (adopting) return [refusal(`Adopting ${title} would also move it ${move}. ${cure}`, CHANGE_VERSION)];
   if (from && to && semver.lt(to, from))
     return [refusal(`${title} would be downgraded ${move}, which it does not support. ${cure}`, CHANGE_VERSION)];
-  const unsupported = warning("OLM's makers support no upgrade in place. Try this one on another cluster first.");
+  const unsupported = warning(
+    "Upstream does not support upgrading OLM in place. Try this one on another cluster first.",
+  );
   return [
     notice("restart", `${title} moves ${move}. Operators keep running.`),
     ...(major === "v0" ? [unsupported] : []),

@@ -69,7 +69,7 @@ async function inspectRemoval(
     if (!hasStatus(error, 403)) throw error;
     return [
       ...checkRemoval(record.package, ns, csv, [], moves),
-      warning(`May not look for custom resources of ${csv.metadata.name}.`),
+      warning(`This account may not list the custom resources of ${csv.metadata.name}.`),
     ];
   }
 }

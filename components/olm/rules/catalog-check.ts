@@ -91,7 +91,7 @@ export function checkAgainstCatalog(intent: Intent): Finding[] {
     if (intent.live && !intent.target && intent.edit !== "source") {
       findings.push(warning(`${fault} It is installed, and stays as it is, but could not be installed again.`));
     } else if (isStale(intent)) {
-      findings.push(warning(`${fault} But the package server is out of date, so OLM decides.`));
+      findings.push(warning(`${fault} The package server is out of date, so this is only a warning.`));
     } else {
       findings.push(refusal(fault, GUARD.catalogCheck));
     }

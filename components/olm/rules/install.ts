@@ -134,7 +134,7 @@ function climb(csv: Csv, announced: Release, it: InstallState): Decision | undef
   const head = offered ?? (announced.csv ? announced : undefined);
   if (head) return awaitUpgrade(subscription, installed, head);
   return wait(
-    `the package server does not tell whether ${csv.metadata.name} is the channel's head. Repair it, pin a version, or allow ${GUARD.catalogCheck} to go by OLM's silence.`,
+    `the package server does not tell whether ${csv.metadata.name} is the channel's head. Repair it, pin a version, or allow ${GUARD.catalogCheck} to accept the running version once OLM offers no upgrade.`,
   );
 }
 

@@ -34,7 +34,7 @@ function firstInstallObjection(name: string, hop: Release, pin: Release | undefi
 function upgradeObjection(name: string, installed: Release, hop: Release, pin: Release): string | undefined {
   if (isSameRelease(hop, pin) || isBelow(hop, pin)) return undefined;
   if (isBelow(pin, hop)) return jumpText(name, installed, hop, pin);
-  return `Cannot tell whether ${releaseText(hop)} lies on the way to ${releaseText(pin)}, since the catalog does not give both versions. Pin by version instead of csv, or pin each hop in turn.`;
+  return `Cannot tell whether ${releaseText(hop)} lies on the way to ${releaseText(pin)}, since the catalog does not give both versions. Pin by version instead of csv, or pin each version in turn.`;
 }
 
 /** Why no approval may take this Subscription to `hop`. Undefined when one may. */

@@ -63,7 +63,7 @@ function outpaced(intent: Intent, peers: Intent[]): Finding[] {
   );
   return sooner.map(({ entry }) =>
     warning(
-      `It may need more plans than ${entry.package}, whose hold would then stop it on the way. Set sharedPlans: trim.`,
+      `It may need more InstallPlans than ${entry.package}. A later one would also upgrade that operator past its pin, and the run would stop there. Set sharedPlans: trim.`,
     ),
   );
 }

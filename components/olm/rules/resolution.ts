@@ -52,7 +52,7 @@ function catalogIn(message: string, catalogs: CatalogState[]): CatalogState | un
 
 const stale = (said: string): Obstacle => ({
   nature: "stale",
-  message: `OLM has yet to withdraw an error whose cause is gone: ${said}`,
+  message: `OLM still reports an error whose cause is gone: ${said}`,
 });
 
 function catalogObstacle({ source, starting, trouble }: CatalogState, own: Subscription, said: string): Obstacle {

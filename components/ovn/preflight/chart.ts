@@ -23,7 +23,9 @@ async function objectsOf(preflight: Preflight, scope: Scope, args: ChartArgs): P
       ? live.objects
       : await rendererFor(preflight, scope, args, source)(values);
   if (objects) return objects;
-  throw new KeelsonError("What happens to the controllers cannot be told without the chart. Correct chart or values.");
+  throw new KeelsonError(
+    "The chart must render, so that Keelson can check what happens to the OVN controllers. Correct chart or values.",
+  );
 }
 
 /** The controller DaemonSets that the chart will create, known once the guards have passed. */

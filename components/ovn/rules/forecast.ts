@@ -44,7 +44,7 @@ function outlastsTimeout({ spec }: ChartAndCluster, successor: Workload, nodeCou
   const minutes = Math.ceil((nodeCount * delay) / 60);
   const message =
     `At ${delay} s a node, the restart takes at least ${minutes}m, but timeout is ${spec.timeout}. ` +
-    "It goes on after the run has given up; raise timeout to see it through.";
+    "It goes on after the run has given up; raise timeout to wait for all of it.";
   const serial = paceOf(successor) === "one node at a time";
   return serial && spec.wait && nodeCount * delay * 1000 > durationMs(spec.timeout) ? [warning(message)] : [];
 }

@@ -130,7 +130,7 @@ config:
 ---
 `),
     /base.yaml:1:13: vars.tag: 1.20 is read as the number 1.2/,
-    /secrets.plain: stands in the file in clear/,
+    /secrets.plain: is not encrypted/,
     /more than 128 KiB/,
     /cni.onRemove: has no effect/,
     /environment: is not opened/,

@@ -116,7 +116,7 @@ test("keelson outdated asks each repository once, and says which it could not as
     /^added +web +1\.0\.0 +1\.4\.0 +2\.0\.0 /m,
     /^local +own +0\.1\.0 +not checked +not checked +a local chart/m,
     /^locked .* not checked .*answers 401\. Log in with `helm repo add`/m,
-    /^page .* is no Helm repository/m,
+    /^page .* is not a Helm repository/m,
     /^typo .* has no chart wbe/m,
   ])
     assert.match(stdout, row);

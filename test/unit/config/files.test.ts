@@ -96,7 +96,7 @@ test("faults have their line and column, and quote nothing from the file", () =>
   refuses("a:\n\u00A0\u00A0b: 2\n", /^v.yaml:2:1: has a no-break space/);
   refuses("```yaml\na: 1\n```\n", /^v.yaml:1:1: .*Markdown/);
   refuses("a: {{ image }}\n", /^v.yaml:1:\d+: .*template/);
-  refuses("a: 9007199254740993\nb: .inf\n", /^v.yaml:1:4: is an integer beyond/, /^v.yaml:2:4: .inf is no number/);
+  refuses("a: 9007199254740993\nb: .inf\n", /^v.yaml:1:4: is an integer beyond/, /^v.yaml:2:4: .inf is not a number/);
   for (const password of ["*hunter2", "!hunter2", "@hunter2", "x: hunter2", "!hunter2{ x"]) {
     assert.doesNotMatch(faultsOf(() => values(`password: ${password}\n`)).join(), /hunter2/);
   }

@@ -107,7 +107,7 @@ test("a bad kubeconfig is refused with a cure, and is never quoted", async () =>
     [{ kubeconfig: stringify(good), context: "b" }, /no context "b". Set kubernetes:context to one of: a/],
     [{ kubeconfig: stringify({ ...good, "current-context": "" }) }, /has no current context/],
     [{ kubeconfig: stringify({ ...good, clusters: null }) }, /no server for cluster "a"/],
-    [{ kubeconfig: stringify(kubeconfig("a", { server: "https://me:marker@" })) }, /is no address/],
+    [{ kubeconfig: stringify(kubeconfig("a", { server: "https://me:marker@" })) }, /is not a URL/],
     [withUser({ tokenFile: join(dir, "absent") }), /Cannot get credentials.*absent/],
     [withUser({ token: "marker\nmarker" }), /line break/],
     [withUser({ exec: { command: join(dir, "absent"), installHint: "Get it." } }), /is not installed. Get it. Fix/],

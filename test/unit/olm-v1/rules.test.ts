@@ -182,7 +182,7 @@ test("a catalog is ready only while it serves its current image", () => {
     assert.equal(verdict.state, isFine ? "ready" : "failed");
     return verdict.message;
   });
-  for (const said of [/still serves its earlier content/, /no index image/, /switched off/])
+  for (const said of [/still serves its earlier content/, /not an index image/, /switched off/])
     assert.ok(
       states.some((message) => said.test(message)),
       String(said),

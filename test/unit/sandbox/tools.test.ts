@@ -121,7 +121,7 @@ describe("getting a tool", { concurrency: 2 }, () => {
     site["demo.tar.gz"] = Buffer.concat([archive, Buffer.from([0])]);
     const { code, stdout, stderr } = await provide().done;
     assert.deepEqual([code, stdout, cached()], [1, "", []]);
-    assert.match(stderr, new RegExp(`From its makers' release: .* but its makers published ${sha256(archive)}`));
+    assert.match(stderr, new RegExp(`From its upstream release: .* but upstream published ${sha256(archive)}`));
     assert.match(
       stderr,
       /From conda-forge: micromamba is not on PATH\nPut demo 1\.2\.3 on PATH, or install micromamba/,

@@ -75,7 +75,7 @@ test("--only takes an add-on with its namespace, and refuses what needs the othe
   assert.deepEqual(select(preview, ["db"]).postponed, ["web", "old"]);
   assert.ok(urns("db", "web", "old").includes(guard.urn), "with nothing left out, the guards follow");
   assert.throws(() => urns("web"), /depend on changes to db\. Use --only web db\./);
-  assert.throws(() => urns("wep"), /"wep", which is no add-on of this stack\. Did you mean "web"/);
+  assert.throws(() => urns("wep"), /"wep", which is not an add-on of this stack\. Did you mean "web"/);
   assert.throws(() => refusePartialRemoval(select(preview, ["old"]), []), /removes something from old.*db, web/);
   assert.throws(() => refusePartialRemoval(select(preview, ["db"]), ["keelson:releases.db"]), /from db/);
   refusePartialRemoval(select(preview, ["db"]), [undefined]);
