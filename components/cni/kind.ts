@@ -22,7 +22,6 @@ export const cni = defineKind({
   keptByDefault: ({ enabled, onRemove }) => enabled !== false && onRemove !== "delete",
   survey: async (read) => (await import("./survey.ts")).surveyCni(read),
   matches: ({ plugin }, { config }) => config.plugin === plugin,
-  health: async ({ plugin }) => ({ state: "absent", message: `${plugin} is not installed` }),
   outdated: async (_name, { plugin, chart }, { directory }) =>
     (await import("./outdated.ts")).outdatedCni(plugin, chart, directory),
   report: {

@@ -1,4 +1,4 @@
-// Gets tools: a good copy on PATH, else the cache, else the makers' release, else a package registry.
+// Gets tools: a good copy on PATH, else the cache, else the upstream release, else a package registry.
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, delimiter, dirname, join, relative, resolve } from "node:path";

@@ -1,4 +1,4 @@
-// Downloads from a tool's makers. KEELSON_RELEASES names a mirror of their sites, or is `off`.
+// Downloads from a tool's upstream. KEELSON_RELEASES names a mirror of their sites, or is `off`.
 import { createHash } from "node:crypto";
 import { createWriteStream, rmSync } from "node:fs";
 import { basename, join } from "node:path";

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 
-/** Whether the tests run on the makers' charts: KEELSON_CHARTS names a directory with one subfolder for each. */
+/** Whether the tests run on the upstream charts: KEELSON_CHARTS names a directory with one subfolder for each. */
 export const realCharts = Boolean(process.env.KEELSON_CHARTS);
 
 /** The sandbox's miniature of a chart, whatever KEELSON_CHARTS says. */

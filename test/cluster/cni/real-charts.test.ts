@@ -1,4 +1,4 @@
-// Helm ignores a value that no template reads. These tests need only Helm and the makers' charts.
+// Helm ignores a value that no template reads. These tests need only Helm and the upstream charts.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { describe, test } from "node:test";

@@ -134,7 +134,7 @@ test("a cluster built by hand is taken over unchanged with what import cluster p
   await eventually(async () => succeeds(await cli(stack, "status")));
   const { config } = parse(succeeds(await cli(stack, "import", "cluster", ...chartOptions)).stdout);
   // What the notes at the top of the file ask for.
-  config["keelson:releases"].site.allow = ["adopt-credentials"];
+  Object.assign(config["keelson:releases"].site, { enabled: true, allow: ["adopt-credentials"] });
   stack.configure(config);
   await stack.setSecret("keelson:secrets.site_settings_password", "marker-51ab");
   succeeds(await cli(stack, "check"));

@@ -24,7 +24,7 @@ const DEMO = {
   conda: "demo=1.2.3",
 };
 
-/** A machine with an empty cache, almost nothing on PATH, and a mirror of the makers' site. */
+/** A machine with an empty cache, almost nothing on PATH, and a mirror of the upstream site. */
 async function machine(t) {
   const dir = mkdtempSync(join(tmpdir(), "keelson tools-"));
   const bin = join(dir, "bin");
@@ -137,7 +137,7 @@ describe("getting a tool", { concurrency: 2 }, () => {
     assert.match(stderr, /has no SHA-256 for demo\.tar\.gz\n.*ready, from conda-forge/);
   });
 
-  it("turns to the registry when the makers are out of reach, or off", async (t) => {
+  it("turns to the registry when upstream is out of reach, or off", async (t) => {
     const { provide, site, env, requests, installMicromamba } = await machine(t);
     site.SUMS = (response) => response.destroy();
     installMicromamba();
