@@ -69,6 +69,7 @@ describe("on a cluster that was built by hand", { concurrency: true }, () => {
   test("status of a stack shows what is absent, what is not ready and what is not its own", async () => {
     const config = {
       "kubernetes:kubeconfig": sandbox.kubeconfig,
+      "keelson:cni": { plugin: "cilium" },
       "keelson:operators": { mine: { package: "sextant", namespace: "navigation" }, ballast: { namespace: "ballast" } },
       "keelson:manifests": {
         good: { objects: [configMap("site")], ready: [{ kind: "Deployment", name: "site", namespace: "web" }] },
@@ -83,6 +84,7 @@ describe("on a cluster that was built by hand", { concurrency: true }, () => {
       addons.filter((row) => row.inStack === inStack).map(({ name, state }) => `${name}: ${state}`);
     assert.deepEqual([code, ok], [1, false]);
     assert.deepEqual(states(true), [
+      "cni: ready",
       "ballast: absent",
       "mine: ready",
       "good: ready",
@@ -90,7 +92,7 @@ describe("on a cluster that was built by hand", { concurrency: true }, () => {
       "none: absent",
       "slow: not ready",
     ]);
-    assert.deepEqual(states(false), ["cni: ready", "ovn: ready", "lighthouse: ready", "site: ready"]);
+    assert.deepEqual(states(false), ["ovn: ready", "lighthouse: ready", "site: ready"]);
     assert.match(addons.find(({ name }) => name === "half").message, /ConfigMap web\/other does not exist/);
   });
 
