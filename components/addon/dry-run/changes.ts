@@ -107,8 +107,19 @@ function compare(before: unknown, after: unknown, path: string): FieldChange[] {
   return changes.length > 0 ? changes : [{ path: path.replace(/^\./, ""), before, after }];
 }
 
+/** The API server raises it with each change to a DaemonSet's pod template. */
+const TEMPLATE_GENERATION = 'metadata.annotations["deprecated.daemonset.template.generation"]';
+
 export function changesBetween(before: Partial<StatedObject>, after: Partial<StatedObject>): FieldChange[] {
-  return compare(comparable(before), comparable(after), "");
+  return compare(comparable(before), comparable(after), "").filter(({ path }) => path !== TEMPLATE_GENERATION);
+}
+
+/** A path without the steps that every pod template, or every schema of a CRD, has. */
+export function shortPath(path: string): string {
+  const [, version, rest] = /^spec\.versions\[(\w+)\](?:\.schema\.openAPIV3Schema)?(.*)$/.exec(path) ?? [];
+  return rest === undefined
+    ? path.replace(/^spec\.template\.spec\./, "")
+    : version + rest.replaceAll(".properties.", ".");
 }
 
 /** Whether `path` is `field`, or lies within it. */

@@ -1,6 +1,6 @@
 // What becomes of the CRDs in a chart's crds/ folder. Helm itself creates them at an install, and never again.
 import { coerce, lt } from "semver";
-import type { FieldChange } from "../../addon/dry-run/changes.ts";
+import { type FieldChange, shortPath } from "../../addon/dry-run/changes.ts";
 import { type Finding, notice, refusal, warning } from "../../base/findings.ts";
 import { isMap, valueAt } from "../../base/values.ts";
 import { counted, some } from "../../base/words.ts";
@@ -77,11 +77,7 @@ function droppedVersions({ live, wanted }: ChartCrd): string[] {
 function changeText({ changes }: ChartCrd): string {
   const texts = changes.map(({ path, before, after }) => {
     if (/(?<!properties)\.description$/.test(path)) return "descriptions";
-    const field = path
-      .replace(/^spec\.versions\[(\w+)\]/, "$1")
-      .replace(".schema.openAPIV3Schema", "")
-      .replaceAll(".properties.", ".");
-    return field + (before === undefined ? " added" : after === undefined ? " removed" : "");
+    return shortPath(path) + (before === undefined ? " added" : after === undefined ? " removed" : "");
   });
   return some([...new Set(texts)], 4);
 }

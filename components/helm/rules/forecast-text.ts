@@ -1,5 +1,6 @@
 // The words of a release's forecast. An old value is never shown: nothing says whether it was once a secret.
 
+import { shortPath } from "../../addon/dry-run/changes.ts";
 import { type Finding, notice } from "../../base/findings.ts";
 import { SecretText } from "../../base/secrets.ts";
 import { someLeaf, type Values } from "../../base/values.ts";
@@ -32,7 +33,7 @@ function isConfidential(values: Values): boolean {
 }
 
 function fieldText({ path, before, after }: FieldChange, withValue: boolean): string {
-  const field = path.replace(/^spec\.template\.spec\./, "");
+  const field = shortPath(path);
   if (after === undefined) return `${field} removed`;
   const value = typeof after === "object" ? "" : String(after).replace(/(@sha256:\w{8})\w+/, "$1…");
   const readable = /^[ -~…]+$/.test(value) && value.length <= VALUE_LENGTH && !/^[\da-f]{32,}$/.test(value);

@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, test } from "node:test";
 import { parse, stringify } from "yaml";
+import { shortPath } from "../../../components/addon/dry-run/changes.ts";
 import { checkAnswers } from "../../../components/addon/dry-run/findings.ts";
 import { dryRun } from "../../../components/addon/dry-run/request.ts";
 import { ObjectPlan } from "../../../components/addon/plan/plan.ts";
@@ -83,6 +84,16 @@ test("a change names its fields, and keeps what others added", async () => {
   const live = await admin.get(DEPLOYMENT, object.metadata);
   assert.equal(live.spec.strategy.type, "RollingUpdate", "a dry run writes nothing");
   assert.deepEqual(result.spec.template.spec.containers[0].env, env("A", "THEIRS").env);
+});
+
+test("the counter that the server keeps on a DaemonSet is no change of its own", async () => {
+  const agent = (image) => ({ ...deployment("agent", { container: { image } }), kind: "DaemonSet" });
+  await sandbox.apply(agent("app:1"));
+  const { changes } = await ask(agent("app:2"), { previous: agent("app:1") });
+  assert.deepEqual(
+    changes.map(({ path }) => shortPath(path)),
+    ["containers[main].image"],
+  );
 });
 
 test("immutable fields are named, and neither their old nor their new values", async () => {
