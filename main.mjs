@@ -3,7 +3,18 @@
 import "./providers.cjs";
 import pulumi from "@pulumi/pulumi";
 
+// A program that Pulumi loads and never calls is green and empty, and so removes all that the stack has.
+function refuseUncalled() {
+  if (!pulumi.runtime.getStackResource()) return;
+  throw new pulumi.RunError(
+    'The program loads "pulumi-keelson/program", but Pulumi did not run it. Where package.json has "type": "module", ' +
+      'write: export { default } from "pulumi-keelson/program"; otherwise: module.exports = require("pulumi-keelson/program").default',
+  );
+}
+process.once("beforeExit", refuseUncalled);
+
 export default async function main() {
+  process.off("beforeExit", refuseUncalled);
   if (!process.features.typescript) {
     throw new pulumi.RunError(
       `Keelson needs Node 22.18 or later, and this is ${process.version}. Put a newer node first on PATH.`,

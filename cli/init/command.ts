@@ -9,10 +9,12 @@ import { defineCommand, EXIT, print, table, UsageError } from "../command.ts";
 import { findProject, stackFilesOf } from "../project.ts";
 import { type Files, PACKAGE, PACKAGE_ROOT, packageFile, projectFiles, stackFile, workflowFiles } from "./files.ts";
 
+function packageIn(directory: string): unknown {
+  return existsSync(join(directory, "package.json")) ? parseJson(readText("package.json", directory)) : undefined;
+}
+
 function dependencyIn(directory: string): string | undefined {
-  if (!existsSync(join(directory, "package.json"))) return undefined;
-  const manifest = parseJson(readText("package.json", directory));
-  const stated = ["dependencies", "devDependencies"].map((list) => valueAt(manifest, [list, PACKAGE]));
+  const stated = ["dependencies", "devDependencies"].map((list) => valueAt(packageIn(directory), [list, PACKAGE]));
   return stated.find((source) => typeof source === "string");
 }
 
@@ -46,14 +48,12 @@ function writeIfNew(file: string, text: string): string {
 }
 
 /** Files that were there may start another program, which would read no stack file of Keelson's. */
-function warnings(): string[] {
+function warnings(entry: string): string[] {
   const { main } = findProject(".", ".").file.value;
   const isFile = typeof main === "string" && statSync(main, { throwIfNoEntry: false })?.isFile();
   return isFile && readText(main, ".").includes(`${PACKAGE}/program`)
     ? []
-    : [
-        `Pulumi.yaml does not start Keelson yet. Its main must be a file with: export { default } from "${PACKAGE}/program";`,
-      ];
+    : [`Pulumi.yaml does not start Keelson yet. Set its main to ${entry}, which must load "${PACKAGE}/program".`];
 }
 
 function nextSteps(stack: string | undefined, source: string): string[][] {
@@ -90,7 +90,7 @@ It overwrites nothing, so it is safe to run again, as for --workflows.`,
     const source = flags.from ?? dependencyIn(".") ?? ownSource();
     const files: Files = {
       ...packageFile(source),
-      ...projectFiles(name),
+      ...projectFiles(name, valueAt(packageIn("."), ["type"])),
       ...(stack && stackFile(stack)),
       ...(flags.workflows && workflowFiles()),
     };
@@ -100,7 +100,9 @@ It overwrites nothing, so it is safe to run again, as for --workflows.`,
     const local = /^(git\+)?file:\/|^\//.test(source)
       ? [`${source} is on this machine only. For a team, give package.json a git URL or a committed archive.`]
       : [];
-    const notes = [...warnings(), ...local].map((note) => `warning: ${note}`);
+    const notes = [...warnings(Object.keys(files).find((file) => file.startsWith("index.")) ?? ""), ...local].map(
+      (note) => `warning: ${note}`,
+    );
     print(
       [...table(rows), ...notes, "", "Next:", ...table(nextSteps(stack, source)).map((line) => `  ${line}`)].join("\n"),
     );

@@ -25,16 +25,21 @@ export function packageFile(source: string): Files {
   return { "package.json": jsonText({ private: true, dependencies: { ...peerVersions(), [PACKAGE]: source } }) };
 }
 
-export function projectFiles(name: string): Files {
+/** Pulumi goes by the `type` in package.json, not by the file's extension, when it loads a program. */
+export function projectFiles(name: string, packageType: unknown): Files {
+  const [main, program] =
+    packageType === "module"
+      ? ["index.mjs", `export { default } from "${PACKAGE}/program";\n`]
+      : ["index.cjs", `module.exports = require("${PACKAGE}/program").default;\n`];
   const runtime = { name: "nodejs", options: { typescript: false } };
   return {
     "Pulumi.yaml": yamlText({
       name,
       description: "Cluster add-ons, with one stack a cluster.",
       runtime,
-      main: "index.mjs",
+      main,
     }),
-    "index.mjs": `export { default } from "${PACKAGE}/program";\n`,
+    [main]: program,
     ".gitignore": "node_modules/\n",
     ".vscode/settings.json": jsonText({ "yaml.schemas": { [`./${SCHEMA}`]: "Pulumi.*.yaml" } }),
   };

@@ -26,7 +26,7 @@ export function refuseUnreadConfig(): void {
     if (code !== 0 || unread.size === 0) return;
     throw new KeelsonError(
       `The stack's config has ${[...unread.values()].join(", ")}, which this program does not read: "pulumi-keelson" only exports components. ` +
-        'To run stack files, make the program export { default } from "pulumi-keelson/program", as `keelson init` does.',
+        'To run stack files, start from the default export of "pulumi-keelson/program", as `keelson init` sets up.',
     );
   });
 }

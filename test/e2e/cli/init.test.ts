@@ -36,9 +36,7 @@ test("from an empty directory through init, import cluster and up, with the inst
     "replicas=2",
   );
   const before = await sandbox.get("Deployment", "web", "web");
-  const { config } = parse(succeeds(await keelson("import", "cluster")).stdout);
-  // Helm does not record where a chart came from.
-  config["keelson:releases"].web.chart = { path: "charts/web" };
+  const { config } = parse(succeeds(await keelson("import", "cluster", "--chart", "web=charts/web")).stdout);
   writeFiles(cwd, {
     "base.yaml": { manifests: { site: { namespace: "web", files: ["manifests"] } } },
     "manifests/site.yaml": {
@@ -51,13 +49,21 @@ test("from an empty directory through init, import cluster and up, with the inst
   });
   succeeds(await keelson("check"));
   succeeds(await inProject("pulumi", "stack", "init", "prod"));
-  succeeds(await keelson("up", "prod", "--yes"));
+  assert.match(
+    succeeds(await keelson("up", "prod", "--yes")).stdout,
+    /web\/web \(web 1.0.0\) exists and is adopted.*site: ready/s,
+  );
   assert.equal((await sandbox.get("Deployment", "web", "web")).metadata.generation, before.metadata.generation);
   assert.deepEqual((await sandbox.get("ConfigMap", "site", "web")).data, { at: "north" });
 
-  writeFiles(cwd, { "index.mjs": 'export * from "pulumi-keelson";\n' });
-  const unread = await inProject("pulumi", "up", "--yes", "--skip-preview");
-  fails(unread, /keelson:releases.*does not read.*pulumi-keelson\/program/);
+  const unread = {
+    'require("pulumi-keelson");': /keelson:releases.*does not read.*pulumi-keelson\/program/,
+    'module.exports = require("pulumi-keelson/program");': /Pulumi did not run it/,
+  };
+  for (const [program, refusal] of Object.entries(unread)) {
+    writeFiles(cwd, { "index.cjs": program });
+    fails(await inProject("pulumi", "up", "--yes", "--skip-preview"), refusal);
+  }
   assert.equal((await sandbox.get("Deployment", "web", "web")).metadata.uid, before.metadata.uid);
   assert.ok(await sandbox.get("ConfigMap", "site", "web"));
 });

@@ -43,3 +43,15 @@ test("a bad name is refused before anything is written", async () => {
   fails(await keelson(["init", "--stack", "../up"], { cwd }), /--stack must be .*\(found "..\/up"\)/);
   assert.deepEqual(readdirSync(cwd), []);
 });
+
+test("the entry point is of the module type that Pulumi will load it as", async () => {
+  for (const [manifest, main] of [
+    ["{}", "index.cjs"],
+    ['{ "type": "module" }', "index.mjs"],
+  ]) {
+    const cwd = directoryWith({ "package.json": manifest });
+    succeeds(await keelson(["init", "--from", SOURCE], { cwd }));
+    assert.ok(read(cwd, "Pulumi.yaml").includes(`main: ${main}`));
+    assert.match(read(cwd, main), main.endsWith("cjs") ? /^module.exports = require/ : /^export \{ default \}/);
+  }
+});
