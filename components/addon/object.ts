@@ -34,8 +34,8 @@ export interface Handling {
   skipsPreview?: boolean;
   /** The provider compares with its old inputs, so it would replace a claim for stating the class that it has. */
   ignoreChanges?: string[] | undefined;
-  /** Means the same as the manifest's spec, and keeps the provider from replacing or restarting anything. */
-  spec?: unknown;
+  /** Mean the same as the manifest's, and keep the provider from updating, replacing or restarting anything in vain. */
+  fields?: Values;
 }
 
 export interface ObjectOptions {
@@ -173,8 +173,12 @@ export function managedObject(scope: Scope, manifest: ObjectManifest, options: O
       [RESOURCE_ANNOTATION]: self,
     },
   }));
-  const spec = options.handling?.then((handling) => handling?.spec ?? manifest.spec) ?? manifest.spec;
-  const props = toInputs<Values>({ ...manifest, ...(manifest.spec !== undefined && { spec }), metadata });
+  const { apiVersion: _version, kind: _kind, metadata: _metadata, ...stated } = manifest;
+  const fields = Object.keys(stated).map((key) => [
+    key,
+    options.handling?.then((handling) => (handling?.fields ?? stated)[key]) ?? stated[key],
+  ]);
+  const props = toInputs<Values>({ apiVersion, kind, metadata, ...Object.fromEntries(fields) });
   const isSecret = apiVersion === "v1" && kind === "Secret";
   for (const field of isSecret ? ["data", "stringData"] : []) props[field] &&= pulumi.secret(props[field]);
   const resource = new KubernetesObject(

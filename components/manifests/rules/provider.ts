@@ -1,5 +1,5 @@
 // What Pulumi's Kubernetes provider does to an object on its own, whatever the API server would allow.
-import { comparable, type FieldChange, isWithin, type StatedObject } from "../../addon/dry-run/changes.ts";
+import { comparable, type FieldChange, isBlank, isWithin, type StatedObject } from "../../addon/dry-run/changes.ts";
 import { SecretText } from "../../base/secrets.ts";
 import { isMap, mapLeaves, mergeValues, type Path, type Values, valueAt } from "../../base/values.ts";
 import { keyText } from "../../config/faults.ts";
@@ -47,6 +47,20 @@ export function specAsBefore(object: StatedObject, previous: StatedObject): unkn
   mapLeaves(spec, (leaf) => leaf instanceof SecretText && secrets.set(leaf.revealTyped(), leaf));
   const before = keys.map((key) => [key, mapLeaves(valueAt(previous, ["spec", key]), (it) => secrets.get(it) ?? it)]);
   return { ...spec, ...Object.fromEntries(before) };
+}
+
+/**
+ * `stated` without the blanks that the API server has dropped from `stored`, such as `rules: []`. The provider compares
+ * its inputs with the stored object, so each would be an update in every preview.
+ */
+export function withoutDroppedBlanks<T>(stated: T, stored: unknown): T {
+  if (Array.isArray(stated) && Array.isArray(stored) && stated.length === stored.length)
+    return stated.map((item, index) => withoutDroppedBlanks(item, stored[index])) as T;
+  if (!isMap(stated) || !isMap(stored)) return stated;
+  const kept = Object.entries(stated).filter(
+    ([key, item]) => (stored[key] ?? undefined) !== undefined || !isBlank(item) || key === "stringData",
+  );
+  return Object.fromEntries(kept.map(([key, item]) => [key, withoutDroppedBlanks(item, stored[key])])) as T;
 }
 
 const RESTARTED_AT = "kubectl.kubernetes.io/restartedAt";
