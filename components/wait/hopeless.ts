@@ -19,6 +19,9 @@ const CANNOT_RUN =
 const WAITS_FOR_SOMETHING =
   /\bCRDs?\b|custom ?resource|no matches for|not (be )?f(ou|i)nd|no such|not exist|missing|wait|retry|sync|time[d ]*out|deadline|connect|dial|refused|reach|route|resolve|lookup|available|not ready|not yet|\bEOF\b|forbidden|unauthori[sz]ed|denied|authenticat|x509|certificate|leader|lease|lock|quorum|migrat|in use|not assigned|starting up/i;
 
+const ERROR_LINE = /^[EF]\d{4} |error|fatal|panic|fail|exception/i;
+const STACK_FRAME = /^\s|^\S+\(.*\)$/;
+
 /** What one wait has seen of a container. */
 interface Seen {
   firstRestarts: number;
@@ -32,7 +35,11 @@ export function classifyCrash({ state, lastState }: ContainerStatus, log: string
   const { reason } = state?.terminated ?? lastState?.terminated ?? {};
   if (log.slice(-3).some((line) => CANNOT_RUN.test(line))) return "plain";
   if (reason === "OOMKilled") return "unexplained";
-  return log.length === 0 || log.some((line) => WAITS_FOR_SOMETHING.test(line)) ? undefined : "unexplained";
+  // A sound start logs "waiting" and "sync" too, so the last error speaks for the crash.
+  const fatal = log.findLast((line) => ERROR_LINE.test(line) && !STACK_FRAME.test(line));
+  return log.length === 0 || (fatal ? [fatal] : log).some((line) => WAITS_FOR_SOMETHING.test(line))
+    ? undefined
+    : "unexplained";
 }
 
 function judgeImage(title: string, { image = "", state }: ContainerStatus, seen: Seen): Verdict | undefined {

@@ -72,6 +72,8 @@ test("a crash is hopeless only if its log names nothing that may yet arrive", ()
     "dial tcp 10.96.0.1:443: connect: connection refused": undefined,
     "open /certs/tls.crt: no such file or directory": undefined,
     'node "a" pod cidr not assigned': undefined,
+    "I0101 Waiting for the node controller to sync\nE0101 Failed to find interface to use": "unexplained",
+    "panic: dial tcp: connection refused\nmain.fail(0x1, 0x2)\n  /src/errors.go:12": undefined,
     "": undefined,
   };
   for (const [log, expected] of Object.entries(logs))
