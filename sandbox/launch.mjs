@@ -1,5 +1,7 @@
 // What the npm scripts run: gets what a command needs, then hands over to it.
 // This file and those that it imports must work on Node 20, without node_modules.
+import { createHash } from "node:crypto";
+import { readdirSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -59,10 +61,24 @@ async function test() {
   return code || Number(results.some(({ status }) => status === "rejected"));
 }
 
-/** @param {string} pattern */
-async function testWithPulumi(pattern) {
+/** @param {string[]} patterns */
+async function testWithPulumi(...patterns) {
   await prepare(ALL_TOOLS);
-  return runTests([pattern], Math.min(availableParallelism(), 6));
+  return runTests(patterns, Math.min(availableParallelism(), 6));
+}
+
+/** The two files of test/long that KEELSON_SEED picks. */
+function sampleOfLongTests() {
+  /** @param {string} file */
+  const lot = (file) =>
+    createHash("sha256")
+      .update(`${process.env.KEELSON_SEED ?? 1} ${file}`)
+      .digest("hex");
+  return readdirSync(join(ROOT, "test/long"), { recursive: true, encoding: "utf8" })
+    .filter((file) => file.endsWith(".test.ts"))
+    .sort((a, b) => lot(a).localeCompare(lot(b)))
+    .slice(0, 2)
+    .map((file) => join("test/long", file));
 }
 
 /** @type {Record<string, () => Promise<number>>} */
@@ -71,13 +87,13 @@ const COMMANDS = {
   stop: () => sandbox("down", ...args),
   sandbox: () => sandbox(...args),
   test,
-  "test:e2e": () => testWithPulumi("test/e2e/**/*.test.ts"),
+  "test:e2e": () => testWithPulumi("test/e2e/**/*.test.ts", ...sampleOfLongTests()),
   "test:long": () => testWithPulumi("test/long/**/*.test.ts"),
   // A cluster of real nodes keeps two cores busy by itself.
   "test:real": () => prepare([...ALL_TOOLS, ...REAL_NODE_TOOLS]).then(() => runTests(["test/real/**/*.test.ts"], 1)),
   "test:faults": () => {
     process.env.KEELSON_FAULTS = "all";
-    return testWithPulumi("test/e2e/faults/*.test.ts");
+    return testWithPulumi("test/*/faults/*.test.ts");
   },
   bench: () => prepare(ALL_TOOLS).then(() => runFile("bench/main.ts", args)),
   keelson: () => prepare(["node"]).then(() => runFile("cli/main.ts", args)),

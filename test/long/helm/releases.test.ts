@@ -1,14 +1,12 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { mkdtempSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { get } from "node:https";
+import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { after, before, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { stringify } from "yaml";
+import { DEFAULT_IMAGE } from "../../../sandbox/olm/knobs.ts";
 import { chartFiles, crdFor } from "../../support/chart.ts";
-import { CREDENTIALS, startMirror, trusting } from "../../support/chart-mirror.ts";
-import { box, EXTRAS, GATED_HOOK, hookJob, READY_GATE, strictCrd } from "../../support/releases.ts";
 import { eventually, startSandbox } from "../../support/sandbox.ts";
 import { createStack, fails, isEmpty, succeeds } from "../../support/stack.ts";
 
@@ -18,236 +16,237 @@ before(async () => {
 });
 after(() => sandbox.stop());
 
-/** Each release has a chart, and a namespace, of its own name. */
-const config = (releases) => ({
-  "keelson:releases": Object.fromEntries(
-    Object.entries(releases).map(([name, keys]) => [name, { namespace: name, chart: { path: name }, ...keys }]),
-  ),
-});
-const templateOf = async (name) => (await sandbox.get("Deployment", name, name)).spec.template;
-function matchesAll({ output }, ...patterns) {
-  for (const pattern of patterns) assert.match(output, pattern);
-}
+const settingsOf = async (name, namespace) =>
+  JSON.parse((await sandbox.get("ConfigMap", name, namespace)).data.settings);
+const identityOf = async (kind, name, namespace) => {
+  const { uid, generation } = (await sandbox.get(kind, name, namespace)).metadata;
+  return { uid, generation };
+};
+const local = { path: "charts/web" };
 
-const STORE = `apiVersion: batch/v1
-kind: Job
-metadata: { name: setup }
-spec:
-  template:
-    spec: { restartPolicy: Never, containers: [{ name: main, image: "images.invalid/setup:{{ .Values.tag }}" }] }
----
-apiVersion: apps/v1
-kind: StatefulSet
-metadata: { name: db }
-spec:
-  replicas: 0
-  selector: { matchLabels: { app: db } }
-  template: { metadata: { labels: { app: db } }, spec: { containers: [{ name: main, image: images.invalid/db }] } }
-  volumeClaimTemplates:
-    - metadata: { name: data }
-      spec: { accessModes: [ReadWriteOnce], resources: { requests: { storage: {{ .Values.size }} } } }
-`;
-const MONITOR =
-  "{{ if .Values.monitor }}{ apiVersion: example.com/v1, kind: Monitor, metadata: { name: one } }{{ end }}";
-const worker = (container) => `apiVersion: apps/v1
-kind: Deployment
-metadata: { name: "{{ .Release.Name }}" }
-spec:
-  selector: { matchLabels: { app: worker } }
-  template:
-    metadata: { labels: { app: worker } }
-    spec:
-      containers:
-        - name: main
-          image: images.invalid/worker
-          ${container}
-`;
-const withWorker = (name, container, values = {}) =>
-  chartFiles(name, { values, templates: { "deployment.yaml": worker(container) } });
-
-test("the preview refuses what the API server or Helm would, and is silent on what changes nothing", async () => {
+test("a release is installed, follows its chart, heals from hand changes, and guards its CRDs", async () => {
   const files = {
-    ...chartFiles("store", { values: { tag: 1, size: "1Gi" }, templates: { "store.yaml": STORE } }),
-    ...chartFiles("probe", { templates: { "monitor.yaml": MONITOR } }),
-    ...chartFiles("shapes", { templates: { "box.yaml": box({ size: "1" }) } }),
-    "shapes/crds/box.yaml": stringify(strictCrd("Box", ["size"])),
-    ...withWorker("queue", 'args: ["--max={{ .Values.max }}"]'),
-    ...withWorker("same", 'env: [{ name: SCOPE, value: "" }]\n          resources: { limits: { memory: 1024Mi } }'),
-    ...withWorker("nulls", "securityContext: {{ toJson .Values.user }}", { user: { runAsUser: 7, runAsGroup: 8 } }),
+    ...chartFiles("charts/web", {
+      values: { settings: { list: ["default"], kept: 1 } },
+      templates: { "crd.yaml": stringify(crdFor("Page")) },
+    }),
+    "values/web.yaml": "settings:\r\n  host: ${vars.host}\r\n  enabled: yes\r\nunset:\r\n",
   };
-  const stack = await createStack(sandbox, {}, { files });
-  const install = (name, ...flags) =>
-    sandbox.helm("install", name, join(stack.dir, name), "-n", name, "--create-namespace", ...flags);
-  await sandbox.apply(crdFor("Monitor"));
-  await install("queue", "--set", "max=20000000");
-  await install("nulls", "--set", "user.runAsUser=null");
-  await install("same");
-  await sandbox.remove("Secret", "sh.helm.release.v1.same.v1", "same");
-  await sandbox.kubectl("label", "deployment", "same", "-n", "same", "app.kubernetes.io/managed-by-");
-  const adopted = () => Promise.all(["queue", "nulls", "same"].map(templateOf));
-  const untouched = await adopted();
-  const first = {
-    store: {},
-    probe: { values: { monitor: true } },
-    shapes: {},
-    queue: { values: { max: 20000000 } },
-    same: { allow: ["adopt-objects"] },
-    nulls: { values: { user: { runAsUser: null } }, allow: ["patch-nulls"] },
+  const web = {
+    namespace: "web",
+    chart: local,
+    valuesFiles: ["values/web.yaml"],
+    values: { settings: { list: [], pw: "x-${secrets.pw}" } },
   };
-  stack.configure(config(first));
-  const takeover = succeeds(await stack.up());
-  matchesAll(takeover, /queue\/queue: web 1.0.0, no object changes/, /nulls\/nulls: web 1.0.0, no object changes/);
-  assert.doesNotMatch(takeover.output, /\[restart\]/);
-  assert.deepEqual(await adopted(), untouched);
+  const config = (releases) => ({ "keelson:vars": { host: "example.com" }, "keelson:releases": releases });
+  const stack = await createStack(sandbox, config({ web }), { files });
+  await stack.setSecret("keelson:secrets.pw", "marker-8c1f");
 
-  // Kubernetes dates an edit to the second.
+  const first = succeeds(await stack.pulumi("up", "--yes", "--diff"));
+  assert.match(first.output, /host\s*: "example.com"/, "one secret leaves the other values readable");
+  assert.deepEqual(await settingsOf("web", "web"), {
+    list: [],
+    kept: 1,
+    host: "example.com",
+    enabled: true,
+    pw: "x-marker-8c1f",
+  });
+  assert.doesNotMatch(first.output + JSON.stringify(await stack.exportState()), /marker-8c1f/);
+  isEmpty(await stack.preview("--refresh"));
+
+  await sandbox.helm(
+    "upgrade",
+    "web",
+    join(stack.dir, "charts/web"),
+    "-n",
+    "web",
+    "--set",
+    "replicas=2",
+    "--server-side=false",
+  );
+  assert.match(succeeds(await stack.up()).output, /was changed outside Keelson/);
+  assert.equal((await sandbox.get("Deployment", "web", "web")).spec.replicas, 1);
+
+  await sandbox.remove("ConfigMap", "web", "web");
+  // Kubernetes dates an edit to the second, and this one must come after the upgrade.
   await sleep(1_100);
-  await sandbox.kubectl("rollout", "restart", "deployment", "-n", "same");
-  await sandbox.kubectl("rollout", "status", "deployment/same", "-n", "same");
+  await sandbox.kubectl("set", "image", "deployment/web", "main=images.invalid/by-hand", "-n", "web");
+  assert.match(
+    succeeds(await stack.up()).output,
+    /ConfigMap web\/web is missing; Deployment web\/web was edited by hand/,
+  );
+  assert.equal(
+    (await sandbox.get("Deployment", "web", "web")).spec.template.spec.containers[0].image,
+    "images.invalid/web:1",
+  );
+  assert.equal((await settingsOf("web", "web")).host, "example.com");
+
+  await sandbox.helm("uninstall", "web", "-n", "web");
+  assert.ok(succeeds(await stack.preview()).changes.some(({ type }) => type.endsWith(":Release")));
+  succeeds(await stack.up());
+  const deployment = await identityOf("Deployment", "web", "web");
+
+  // A template edit without a new chart version, and a new key for the same release.
+  stack.writeFiles({
+    "charts/web/templates/extra.yaml": stringify({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "extra" } }),
+  });
+  stack.configure(config({ site: { ...web, release: "web" } }));
+  succeeds(await stack.up());
+  assert.ok(await sandbox.get("ConfigMap", "extra", "web"));
+  assert.deepEqual(await identityOf("Deployment", "web", "web"), deployment);
+
+  fails(await stack.destroy(), /would delete CustomResourceDefinition pages.example.com/, /onRemove/);
+  assert.ok(await sandbox.get("Deployment", "web", "web"));
+  const history = await sandbox.helm("history", "web", "-n", "web");
+  stack.configure(config({ web: { ...web, onRemove: "delete", timeout: "7m" } }));
+  succeeds(await stack.up());
+  assert.equal(await sandbox.helm("history", "web", "-n", "web"), history, "a new timeout is no upgrade");
+  succeeds(await stack.destroy());
+  await eventually(async () => !(await sandbox.get("Deployment", "web", "web")));
+  assert.ok(await sandbox.get("Namespace", "web"));
+});
+
+test("what can be known beforehand is refused at once, and a takeover restarts nothing", async () => {
+  const stack = await createStack(
+    sandbox,
+    {},
+    { files: chartFiles("charts/web", { values: { settings: { drop: 1 } } }) },
+  );
+  const install = (name, ...flags) =>
+    sandbox.helm("install", name, join(stack.dir, "charts/web"), "-n", "old", "--create-namespace", ...flags);
+  await install("byhelm", "--set", "replicas=2,settings.password=marker-77aa");
+  await install("argo");
+  await sandbox.remove("Secret", "sh.helm.release.v1.argo.v1", "old");
+  await sandbox.apply({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "loose", namespace: "old" } });
+  const kept = () =>
+    Promise.all([
+      identityOf("Deployment", "byhelm", "old"),
+      identityOf("Deployment", "argo", "old"),
+      identityOf("ConfigMap", "loose", "old"),
+    ]);
+  const before = await kept();
+
+  const base = { namespace: "old", chart: local };
+  const fresh = { namespace: "fresh", chart: local };
+  stack.configure({
+    "keelson:releases": { byhelm: base, loose: base, fresh, nulls: { ...fresh, values: { settings: { drop: null } } } },
+  });
+  const refused = fails(
+    await stack.up(),
+    /add:\s+values:\s+replicas: 2\s+settings:\s+password: \$\{secrets/,
+    /look like credentials: settings.password/,
+    /without Helm's ownership marks: ConfigMap old\/loose/,
+    /null in values \(settings.drop\)/,
+  );
+  assert.doesNotMatch(refused.output, /marker-77aa|\n\s+at /);
+  assert.equal(await sandbox.get("Namespace", "fresh"), undefined, "an add-on with no fault waits for the others");
+
+  await stack.setSecret("keelson:secrets.pw", "marker-77aa");
+  const releases = {
+    byhelm: { ...base, allow: ["adopt-credentials"], values: { replicas: 2, settings: { password: "${secrets.pw}" } } },
+    loose: { ...base, allow: ["adopt-objects"] },
+    argo: { ...base, manage: "bootstrap", values: { replicas: 3 } },
+    seeded: { ...base, manage: "bootstrap" },
+  };
+  stack.configure({ "keelson:releases": releases });
+  const adopted = succeeds(await stack.pulumi("up", "--yes", "--diff"));
+  assert.match(adopted.output, /Helm release old\/byhelm \(web 1.0.0\) exists and is adopted/);
+  assert.doesNotMatch(adopted.output + JSON.stringify(await stack.exportState()), /marker-77aa/);
+  assert.deepEqual(await kept(), before);
+  assert.ok(await sandbox.get("Deployment", "seeded", "old"));
+
+  stack.configure({ "keelson:releases": { ...releases, seeded: { ...releases.seeded, values: { replicas: 2 } } } });
   isEmpty(await stack.preview());
 
-  await sandbox.remove("CustomResourceDefinition", "monitors.example.com");
-  await eventually(async () => !(await sandbox.get("CustomResourceDefinition", "monitors.example.com")));
-  stack.writeFiles({ "shapes/crds/box.yaml": stringify(strictCrd("Box", ["size"], { versions: ["v2"] })) });
-  stack.configure(
-    config({
-      ...first,
-      store: { values: { tag: 2, size: "2Gi" } },
-      probe: {},
-      fresh: { chart: { path: "probe" }, values: { monitor: true } },
-      shapes: { crds: "upgrade" },
-      nulls: { values: first.nulls.values },
-      same: { patches: [{ target: { kind: "Deployment", name: "sane" }, patch: { spec: { replicas: 2 } } }] },
-    }),
+  const rival = await createStack(
+    sandbox,
+    { "keelson:releases": { loose: base } },
+    { name: "rival", files: chartFiles("charts/web") },
   );
+  fails(await rival.preview(), /belongs to the Keelson stack keelson\/test/);
+});
+
+test("a chart from a private repository goes red with its pods' trouble, and green once reverted", async (t) => {
+  const stack = await createStack(sandbox, {}, { files: chartFiles("charts/web") });
+  const repository = createServer((request, response) => {
+    if (request.headers.authorization !== `Basic ${btoa("reader:marker-90b2")}`) response.writeHead(401).end();
+    else response.end(readFileSync(join(stack.dir, "repo", request.url.slice(1))));
+  });
+  await new Promise((resolve) => repository.listen(0, "127.0.0.1", resolve));
+  t.after(() => repository.close());
+  await sandbox.helm("package", join(stack.dir, "charts/web"), "-d", join(stack.dir, "repo"));
+  await sandbox.helm("repo", "index", join(stack.dir, "repo"));
+  await stack.setSecret("keelson:secrets.pw", "marker-90b2");
+  const chart = {
+    repo: `http://127.0.0.1:${repository.address().port}`,
+    name: "web",
+    version: "1.0.0",
+    username: "reader",
+    password: "${secrets.pw}",
+  };
+
+  stack.configure({
+    "keelson:releases": {
+      remote: { namespace: "remote", chart, timeout: "10s", values: { image: "images.invalid/unpullable:1" } },
+    },
+  });
   fails(
     await stack.up(),
-    /would reject Job store\/setup: spec.template cannot change.*kubectl delete job setup/,
-    /would reject StatefulSet store\/db: spec.volumeClaimTemplates cannot change.*--cascade=orphan/,
-    /Revision 1 of Helm release probe\/probe lists example.com\/v1 Monitor one/,
-    /would reject Monitor fresh\/one: .*dependsOn/,
-    /drops v1 from CRD boxes.example.com/,
-    /op: remove\s+path: \/spec\/template\/spec\/containers\/0\/securityContext\/runAsUser/,
-    /patches\[0\] matches no object of the chart.*Deployment same/,
-    /changed nothing/,
+    /keelson:releases.remote: not ready after 10s/,
+    /on node node-1: container main: ImagePullBackOff/,
   );
-
-  stack.writeFiles({
-    "shapes/crds/box.yaml": stringify(strictCrd("Box", ["size", "colour"])),
-    "shapes/crds/ball.yaml": stringify(crdFor("Ball")),
-    "shapes/templates/box.yaml": box({ size: "1", colour: "red" }),
-  });
-  const patch = [{ op: "remove", path: "/spec/template/spec/containers/0/securityContext/runAsUser" }];
-  const cured = {
-    ...first,
-    probe: { allow: ["unserved-kinds"] },
-    nulls: { values: first.nulls.values, patches: [{ target: { kind: "Deployment", name: "nulls" }, patch }] },
-  };
-  stack.configure(config(cured));
-  const outdated = /leaves 1 CRD of the chart's crds\/ folder outdated.*\s+~ boxes.example.com: v1.spec.colour added/;
-  matchesAll(
-    succeeds(await stack.up()),
-    outdated,
-    /\+ balls.example.com/,
-    /shapes\/shapes: web 1.0.0, no object changes/,
-  );
-  assert.ok(await sandbox.get("CustomResourceDefinition", "balls.example.com"));
-  assert.deepEqual(await templateOf("nulls"), untouched[1]);
-  matchesAll(isEmpty(await stack.preview()), outdated);
-
-  const history = await sandbox.helm("history", "shapes", "-n", "shapes");
-  stack.configure(config({ ...cured, shapes: { crds: "upgrade" } }));
+  stack.configure({ "keelson:releases": { remote: { namespace: "remote", chart } } });
   succeeds(await stack.up());
-  assert.equal((await sandbox.get("Box", "first", "shapes")).spec.colour, "red");
-  assert.equal(await sandbox.helm("history", "shapes", "-n", "shapes"), history);
-  isEmpty(await stack.preview());
+  assert.equal((await sandbox.get("Deployment", "remote", "remote")).status.availableReplicas, 1);
+  assert.doesNotMatch(JSON.stringify(await stack.exportState()), /marker-90b2/);
 });
 
-test("failed hooks run again, and what a failed revision added goes again", async () => {
-  await sandbox.apply(READY_GATE);
-  const extras = { "extras.yaml": EXTRAS };
-  const files = {
-    ...chartFiles("gate", { templates: { "pre.yaml": hookJob("pre", "pre-install"), "post.yaml": GATED_HOOK } }),
-    ...chartFiles("early", { templates: { ...extras, "post.yaml": hookJob("post", "post-install") } }),
-    ...chartFiles("late", { templates: { "post.yaml": hookJob("post", "post-install") } }),
-    ...chartFiles("half", { templates: { ...extras, "post.yaml": hookJob("post", "post-upgrade") } }),
-    ...chartFiles("back", {
-      templates: {
-        ...extras,
-        "post.yaml": hookJob("post", "post-upgrade"),
-        "undo.yaml": hookJob("undo", "pre-rollback"),
-      },
-    }),
+test("entries move between sections, and to bootstrap, without an uninstall", async (t) => {
+  const cluster = await startSandbox({ nodes: 1 });
+  t.after(() => cluster.stop());
+  const home = { apiVersion: "v1", kind: "Namespace", metadata: { name: "site" } };
+  const files = chartFiles("charts/web", { templates: { "namespace.yaml": stringify(home) } });
+  const chart = { path: "sandbox/charts/flannel" };
+  const site = { namespace: "site", chart: local };
+  const seeded = {
+    namespace: "seeded",
+    chart: { path: "charts/plain" },
+    manage: "bootstrap",
+    values: { settings: { pw: "${secrets.pw}" } },
   };
-  const immediately = { postHooks: "immediately" };
-  const failing = { values: { hookFails: true, extra: true } };
-  const good = {
-    gate: { values: { readyAfter: 3 } },
-    early: immediately,
-    late: {},
-    half: immediately,
-    back: { ...immediately, onFailure: "rollback" },
+  const catalog = {
+    apiVersion: "operators.coreos.com/v1alpha1",
+    kind: "CatalogSource",
+    metadata: { name: "own", namespace: "openshift-marketplace" },
+    spec: { sourceType: "grpc", image: DEFAULT_IMAGE },
   };
-  const stack = await createStack(sandbox, config({ ...good, early: { ...immediately, ...failing }, late: failing }), {
-    files,
+  const flannel = {
+    namespace: "kube-flannel",
+    chart,
+    values: { podCidr: "10.244.0.0/16", flannel: { backend: "host-gw" } },
+  };
+  const first = { "keelson:releases": { flannel, site, seeded }, "keelson:manifests": { own: { objects: [catalog] } } };
+  const stack = await createStack(cluster, first, { files: { ...files, ...chartFiles("charts/plain") } });
+  await stack.setSecret("keelson:secrets.pw", "marker-5e1d");
+  succeeds(await stack.up());
+  const kept = [
+    ["DaemonSet", "kube-flannel-ds", "kube-flannel"],
+    ["Deployment", "site", "site"],
+    ["Deployment", "seeded", "seeded"],
+    ["CatalogSource", "own", "openshift-marketplace"],
+  ];
+  const uids = () => Promise.all(kept.map(async (ref) => (await cluster.get(...ref)).metadata.uid));
+  const before = await uids();
+
+  stack.configure({
+    "keelson:cni": { plugin: "flannel", chart },
+    "keelson:releases": { site: { ...site, manage: "bootstrap" }, seeded },
+    "keelson:catalogs": { own: { image: DEFAULT_IMAGE } },
   });
-  const isClean = async (name) => {
-    assert.deepEqual((await sandbox.get("ConfigMap", `${name}-keys`, name)).data, { always: "1" });
-    assert.equal(await sandbox.get("ConfigMap", `${name}-extra`, name), undefined);
-  };
-  const hasRun = async (name, namespace) =>
-    assert.equal((await sandbox.get("Job", name, namespace)).status.succeeded, 1);
-
-  fails(
-    await stack.up("--continue-on-error"),
-    /early\/early failed at revision 1: failed post-install.*DeadlineExceeded/,
-    /post-install hook Job late\/late-post failed: DeadlineExceeded/,
-  );
-  assert.ok(await sandbox.get("ConfigMap", "after-pods", "gate"));
-  await hasRun("gate-pre", "gate");
-
-  stack.configure(config({ ...good, half: { ...good.half, ...failing }, back: { ...good.back, ...failing } }));
-  const retry = fails(await stack.up("--continue-on-error"), /back\/back was rolled back to revision 1/);
-  assert.doesNotMatch(retry.output, /removed outside Keelson/);
-  await Promise.all([hasRun("early-post", "early"), hasRun("late-post", "late"), hasRun("back-undo", "back")]);
-  await Promise.all([isClean("early"), isClean("back")]);
-  assert.ok(await sandbox.get("ConfigMap", "half-extra", "half"));
-
-  stack.configure(config(good));
-  matchesAll(
-    succeeds(await stack.up()),
-    /half\/half: web 1.0.0, 2 objects change.\s+- ConfigMap half-extra\s+~ ConfigMap half-keys: data.extra removed/,
-    /back\/back: web 1.0.0, no object changes/,
-  );
-  await isClean("half");
-  assert.deepEqual(
-    (await sandbox.get("Secret")).filter(({ metadata }) => metadata.name.includes("failed-install")),
-    [],
-  );
+  succeeds(await stack.up());
+  assert.deepEqual(await uids(), before);
+  const { resources } = (await stack.exportState()).deployment;
+  const releases = resources.filter(({ type }) => type === "kubernetes:helm.sh/v3:Release").map(({ id }) => id);
+  assert.deepEqual(releases.sort(), ["kube-flannel/flannel", "site/site"], "a bootstrapped secret is never imported");
   isEmpty(await stack.preview());
-});
-
-test("a chart is pinned by its digest, and a download leaves no directory", async (t) => {
-  const temporary = mkdtempSync(join(sandbox.dir, "tmp-"));
-  const logins = join(sandbox.dir, "logins.json");
-  const env = { ...trusting(sandbox), TMPDIR: temporary, PULUMI_K8S_HELM_REGISTRY_CONFIG_PATH: logins };
-  const stack = await createStack(sandbox, {}, { files: chartFiles("web"), env });
-  const mirror = await startMirror(t, sandbox, join(stack.dir, "web"));
-  const auth = btoa(`${CREDENTIALS.username}:${CREDENTIALS.password}`);
-  writeFileSync(logins, JSON.stringify({ auths: { [mirror]: { auth } } }));
-  const headers = { authorization: `Basic ${auth}` };
-  const ca = readFileSync(env.SSL_CERT_FILE);
-  const [response] = await once(get(`https://${mirror}/v2/web/manifests/1.0.0`, { ca, headers }), "response");
-  const digest = response.resume().headers["docker-content-digest"];
-  const releases = {
-    pinned: { chart: { name: `oci://${mirror}/web@${digest}` } },
-    listed: { chart: { repo: `https://${mirror}`, name: "web", version: "1.0.0", ...CREDENTIALS } },
-  };
-  stack.configure(config(releases));
-  matchesAll(succeeds(await stack.up()), /pinned\/pinned: not installed -> web sha256:\w{12}, with 2 objects/);
-  isEmpty(await stack.preview());
-  assert.deepEqual(
-    readdirSync(temporary).filter((name) => name.includes("helm")),
-    [],
-  );
 });
