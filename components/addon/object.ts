@@ -14,6 +14,7 @@ import {
 } from "./annotations.ts";
 import type { Preflight } from "./cluster.ts";
 import { upserts } from "./connection.ts";
+import { withoutNulls } from "./dry-run/changes.ts";
 import { INSTANCE_ANNOTATION, instanceOf, PROVIDER_ANNOTATIONS, recreateWhenMissing } from "./instance.ts";
 import { toInputs } from "./options.ts";
 import type { Scope } from "./scope.ts";
@@ -174,10 +175,10 @@ export function managedObject(scope: Scope, manifest: ObjectManifest, options: O
     },
   }));
   const { apiVersion: _version, kind: _kind, metadata: _metadata, ...stated } = manifest;
-  const fields = Object.keys(stated).map((key) => [
-    key,
-    options.handling?.then((handling) => (handling?.fields ?? stated)[key]) ?? stated[key],
-  ]);
+  // Providers before 4.30 drop a null, and later ones send it, which the API server may reject.
+  const fieldOf = async (key: string) =>
+    withoutNulls(await ((await options.handling)?.fields ?? stated)[key]) ?? undefined;
+  const fields = Object.keys(stated).map((key) => [key, fieldOf(key)]);
   const props = toInputs<Values>({ apiVersion, kind, metadata, ...Object.fromEntries(fields) });
   const isSecret = apiVersion === "v1" && kind === "Secret";
   for (const field of isSecret ? ["data", "stringData"] : []) props[field] &&= pulumi.secret(props[field]);

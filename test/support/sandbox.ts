@@ -122,6 +122,9 @@ export async function startSandbox(options: SandboxOptions = {}) {
     helm: tool("helm"),
     stopApiServer: () => supervisor.ask("stopApiServer"),
     startApiServer: () => supervisor.ask("startApiServer"),
+    /** For real nodes. One that is powered on again has an empty disk. */
+    powerOff: (node: string) => supervisor.ask({ power: "powerOff", node }),
+    powerOn: (node: string) => supervisor.ask({ power: "powerOn", node }),
     /** With `audit: true`: the requests so far, without those of the sandbox itself and of the helpers above. */
     auditEvents: () =>
       readFileSync(files.auditLog, "utf8")
