@@ -176,8 +176,10 @@ export function managedObject(scope: Scope, manifest: ObjectManifest, options: O
   }));
   const { apiVersion: _version, kind: _kind, metadata: _metadata, ...stated } = manifest;
   // Providers before 4.30 drop a null, and later ones send it, which the API server may reject.
-  const fieldOf = async (key: string) =>
-    withoutNulls(await ((await options.handling)?.fields ?? stated)[key]) ?? undefined;
+  async function fieldOf(key: string): Promise<unknown> {
+    const { fields } = (await options.handling) ?? {};
+    return fields && !(stated[key] instanceof Promise) ? fields[key] : (withoutNulls(await stated[key]) ?? undefined);
+  }
   const fields = Object.keys(stated).map((key) => [key, fieldOf(key)]);
   const props = toInputs<Values>({ apiVersion, kind, metadata, ...Object.fromEntries(fields) });
   const isSecret = apiVersion === "v1" && kind === "Secret";

@@ -35,7 +35,8 @@ function holdsChart(directory: string, chart: ChartSpec): boolean {
   const owner = lstatSync(directory, { throwIfNoEntry: false })?.uid;
   if (owner !== (process.getuid?.() ?? owner) || !existsSync(file)) return false;
   // Helm makes an empty directory that is named as the address ends.
-  if (ociDigestOf(chart)) return existsSync(join(directory, basename(chart.name ?? "")));
+  const pinned = readdirSync(directory).find((name) => name.includes("@sha256:"));
+  if (pinned || ociDigestOf(chart)) return pinned === basename(chart.name ?? "");
   return sameVersion(/^version: *["']?([^\s"']+)/m.exec(readFileSync(file, "utf8"))?.[1], chart.version);
 }
 

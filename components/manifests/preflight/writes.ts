@@ -15,7 +15,7 @@ import { NAMESPACE } from "../../kube/kinds.ts";
 import { type ResolvedRef, readObject, resolveRefs } from "../../kube/lookup.ts";
 import { type KubeObject, objectId } from "../../kube/types.ts";
 import type { View } from "../../kube/view.ts";
-import { replacingFields, specAsBefore, withoutDroppedBlanks, withRestartOf } from "../rules/provider.ts";
+import { replacingFields, specAsBefore, withBlanksAsStored, withRestartOf } from "../rules/provider.ts";
 import { isReplaceable, keysOfOthers, strategyPatch } from "../rules/replacement.ts";
 import { type Applied, appliedTo, isAsApplied, withBookkeepingOf } from "./applied.ts";
 
@@ -128,7 +128,7 @@ async function decide(read: View, scope: Scope, pending: Pending, answer: Answer
   const isPremature = answer?.rejection && !/^(unserved|no-namespace)$/.test(answer.rejection.reason);
   const unchanged = answer ? answer.outcome === "unchanged" && answer.result : applied?.seen;
   const handling: Handling = {
-    fields: withoutDroppedBlanks(withRestartOf(spelled, isUpdated ? live : applied?.object), unchanged),
+    fields: withBlanksAsStored(withoutNulls(withRestartOf(spelled, isUpdated ? live : applied?.object)), unchanged),
     ignoreChanges: replacement?.settled,
     skipsPreview: Boolean(
       isPremature ||

@@ -50,17 +50,18 @@ export function specAsBefore(object: StatedObject, previous: StatedObject): unkn
 }
 
 /**
- * `stated` without the blanks that the API server has dropped from `stored`, such as `rules: []`. The provider compares
+ * `stated`, with each blank as the API server has stored it: dropped, or for `rules: []` as null. The provider compares
  * its inputs with the stored object, so each would be an update in every preview.
  */
-export function withoutDroppedBlanks<T>(stated: T, stored: unknown): T {
+export function withBlanksAsStored<T>(stated: T, stored: unknown): T {
   if (Array.isArray(stated) && Array.isArray(stored) && stated.length === stored.length)
-    return stated.map((item, index) => withoutDroppedBlanks(item, stored[index])) as T;
+    return stated.map((item, index) => withBlanksAsStored(item, stored[index])) as T;
   if (!isMap(stated) || !isMap(stored)) return stated;
-  const kept = Object.entries(stated).filter(
-    ([key, item]) => (stored[key] ?? undefined) !== undefined || !isBlank(item) || key === "stringData",
-  );
-  return Object.fromEntries(kept.map(([key, item]) => [key, withoutDroppedBlanks(item, stored[key])])) as T;
+  const fields = Object.entries(stated).map(([key, item]) => {
+    const isDropped = (stored[key] ?? null) === null && isBlank(item) && key !== "stringData";
+    return [key, isDropped ? stored[key] : withBlanksAsStored(item, stored[key])];
+  });
+  return Object.fromEntries(fields.filter(([, item]) => item !== undefined)) as T;
 }
 
 const RESTARTED_AT = "kubectl.kubernetes.io/restartedAt";

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { after, before, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { stringify } from "yaml";
+import { PASSES_NULLS } from "../../../components/helm/preflight/nulls.ts";
 import { chartFiles, crdFor } from "../../support/chart.ts";
 import { CREDENTIALS, startMirror, trusting } from "../../support/chart-mirror.ts";
 import { box, EXTRAS, GATED_HOOK, hookJob, READY_GATE, strictCrd } from "../../support/releases.ts";
@@ -127,7 +128,7 @@ test("the preview refuses what the API server or Helm would, and is silent on wh
     /Revision 1 of Helm release probe\/probe lists example.com\/v1 Monitor one/,
     /would reject Monitor fresh\/one: .*dependsOn/,
     /drops v1 from CRD boxes.example.com/,
-    /op: remove\s+path: \/spec\/template\/spec\/containers\/0\/securityContext\/runAsUser/,
+    ...(PASSES_NULLS ? [] : [/op: remove\s+path: \/spec\/template\/spec\/containers\/0\/securityContext\/runAsUser/]),
     /patches\[0\] matches no object of the chart.*Deployment same/,
     /changed nothing/,
   );

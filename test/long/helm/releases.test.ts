@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { after, before, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { stringify } from "yaml";
+import { PASSES_NULLS } from "../../../components/helm/preflight/nulls.ts";
 import { DEFAULT_IMAGE } from "../../../sandbox/olm/knobs.ts";
 import { chartFiles, crdFor } from "../../support/chart.ts";
 import { eventually, startSandbox } from "../../support/sandbox.ts";
@@ -136,7 +137,7 @@ test("what can be known beforehand is refused at once, and a takeover restarts n
     /add:\s+values:\s+replicas: 2\s+settings:\s+password: \$\{secrets/,
     /look like credentials: settings.password/,
     /without Helm's ownership marks: ConfigMap old\/loose/,
-    /null in values \(settings.drop\)/,
+    ...(PASSES_NULLS ? [] : [/null in values \(settings.drop\)/]),
   );
   assert.doesNotMatch(refused.output, /marker-77aa|\n\s+at /);
   assert.equal(await sandbox.get("Namespace", "fresh"), undefined, "an add-on with no fault waits for the others");
