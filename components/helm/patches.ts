@@ -5,6 +5,7 @@ import { KeelsonError, messageOf } from "../base/errors.ts";
 import { type Finding, refusal } from "../base/findings.ts";
 import { isMap, masked, revealed, valueAt } from "../base/values.ts";
 import { some } from "../base/words.ts";
+import { ConfigError, formatFaults } from "../config/faults.ts";
 import { kustomizeBuild } from "../config/kustomize.ts";
 import { parseDocuments } from "../config/yaml/documents.ts";
 import { groupOf } from "../kube/types.ts";
@@ -57,7 +58,8 @@ export function applyPatches(objects: ChartObject[], patches: Patch[], namespace
     for (const object of patched) if (unplaced.has(objectKey(object, namespace))) delete object.metadata.namespace;
     return patched;
   } catch (error) {
-    const reason = messageOf(error).replace(/Kustomize cannot build \.: (error: )?/i, "");
+    const text = error instanceof ConfigError ? formatFaults(error.faults).join("\n") : messageOf(error);
+    const reason = text.replace(/Kustomize cannot build \.: (error: )?/i, "");
     throw new KeelsonError(`its patches cannot be applied: ${masked(reason, patches)}`);
   } finally {
     removeTemporary(directory);

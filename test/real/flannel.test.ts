@@ -92,14 +92,18 @@ test("an agent that crashes ends the run early with its last log line, and the n
 });
 
 test("a node that is powered off is named, and its network works again when it is back", async () => {
-  await sandbox.powerOff("node-3");
-  await eventually(async () => (await sandbox.readiness())["node-3"] === "Unknown", SLOWLY);
-  assert.match(succeeds(await stack.up()).output, /node-3.*unreachable|unreachable.*node-3/);
+  // Without any DNS pod the network would not work, and the run would rightly be red.
+  const dns = (await sandbox.get("pod", undefined, "kube-system")).map(({ spec }) => spec.nodeName);
+  const node = dns.every((name) => name === "node-3") ? "node-2" : "node-3";
+  const named = new RegExp(`${node}.*unreachable|unreachable.*${node}`);
+  await sandbox.powerOff(node);
+  await eventually(async () => (await sandbox.readiness())[node] === "Unknown", SLOWLY);
+  assert.match(succeeds(await stack.up()).output, named);
 
   stack.configure(upgraded({ values: { resources: { requests: { cpu: "90m" } } }, timeout: "2m" }));
-  assert.match(succeeds(await stack.up()).output, /node-3.*unreachable|unreachable.*node-3/);
+  assert.match(succeeds(await stack.up()).output, named);
 
-  await sandbox.powerOn("node-3");
-  await eventually(async () => (await sandbox.readiness())["node-3"] === "True", SLOWLY);
+  await sandbox.powerOn(node);
+  await eventually(async () => (await sandbox.readiness())[node] === "True", SLOWLY);
   assert.match(succeeds(await stack.up()).output, /verified on 3 nodes/);
 });

@@ -114,7 +114,7 @@ export function judgeNulls(
   // A new value could be a secret, so only removals are spelled out.
   const cure =
     patchable && lost.every(({ value }) => value === undefined)
-      ? `Upgrade @pulumi/kubernetes, or add:${asKeys({ patches: affected.map(({ object, own }) => patchFor(object, own)) })}`
+      ? `Upgrade @pulumi/kubernetes, or remove the null and add:${asKeys({ patches: affected.map(({ object, own }) => patchFor(object, own)) })}`
       : "Upgrade @pulumi/kubernetes, or state the value that you want.";
   const message =
     `A null in values (${keys.join(", ")}) should remove a default of the chart from ${titles.join(", ")}, but Pulumi's Kubernetes provider drops nulls before 4.30. ${cure}\n` +

@@ -142,7 +142,7 @@ test("the preview refuses what the API server or Helm would, and is silent on wh
   const cured = {
     ...first,
     probe: { allow: ["unserved-kinds"] },
-    nulls: { values: first.nulls.values, patches: [{ target: { kind: "Deployment", name: "nulls" }, patch }] },
+    nulls: { patches: [{ target: { kind: "Deployment", name: "nulls" }, patch }] },
   };
   stack.configure(config(cured));
   const outdated = /leaves 1 CRD of the chart's crds\/ folder outdated.*\s+~ boxes.example.com: v1.spec.colour added/;
