@@ -1,8 +1,8 @@
 // To Helm a null removes a default of the chart. Pulumi's Kubernetes provider drops nulls before its version 4.30, so
 // there one that would change the outcome is refused, or has its effect patched into the rendered chart.
-import { createRequire } from "node:module";
 import { isDeepStrictEqual } from "node:util";
 import { gte } from "semver";
+import { PROVIDER_VERSION } from "../../addon/provider-version.ts";
 import { type Finding, refusal } from "../../base/findings.ts";
 import { isMap, type Path, settingsOf, type Values, valueAt } from "../../base/values.ts";
 import { asKeys } from "../../config/yaml/print.ts";
@@ -13,8 +13,7 @@ export const PATCH_NULLS = "patch-nulls";
 
 export const passesNulls = (version: string): boolean => gte(version, "4.30.0-0");
 
-/** The SDK asks for the provider of its own version. */
-export const PASSES_NULLS = passesNulls(createRequire(import.meta.url)("@pulumi/kubernetes/package.json").version);
+export const PASSES_NULLS = passesNulls(PROVIDER_VERSION);
 
 export function withoutNulls(values: Values): Values {
   const stripped = (value: unknown): unknown => {

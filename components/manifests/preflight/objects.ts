@@ -4,6 +4,7 @@ import type { Answer } from "../../addon/dry-run/request.ts";
 import type { Handling, ObjectManifest } from "../../addon/object.ts";
 import { lossesByScaling } from "../../addon/plan/data.ts";
 import type { ObjectPlan } from "../../addon/plan/plan.ts";
+import { PROVIDER_VERSION } from "../../addon/provider-version.ts";
 import type { Scope } from "../../addon/scope.ts";
 import { type Finding, notice, OTHER_STACK, refusal, UNKNOWN_FIELDS } from "../../base/findings.ts";
 import { valueAt } from "../../base/values.ts";
@@ -12,7 +13,7 @@ import { releaseHolding, releaseId } from "../../helm/ownership.ts";
 import { readOwner } from "../../helm/records.ts";
 import { readObject, resolveRefs } from "../../kube/lookup.ts";
 import { type ObjectRef, titleOf } from "../../kube/types.ts";
-import { fieldsLostByProvider, PROVIDER_VERSION } from "../rules/provider.ts";
+import { fieldsLostByProvider } from "../rules/provider.ts";
 import { describeReplacement } from "../rules/replacement.ts";
 import type { InventoryInputs } from "../tasks/inventory.ts";
 import { declareObjects, OBJECTS_HOLDER, objectsRecord } from "./removal.ts";
@@ -53,10 +54,12 @@ async function checkRelease(preflight: Preflight, scope: Scope, plan: ObjectPlan
 }
 
 function checkLostFields({ ref, object, unknownFields, droppedFields }: Answer): Finding[] {
-  const lost = fieldsLostByProvider(object).filter((field) => ![...unknownFields, ...droppedFields].includes(field));
+  const lost = fieldsLostByProvider(object, PROVIDER_VERSION).filter(
+    (field) => ![...unknownFields, ...droppedFields].includes(field),
+  );
   const message =
     `${titleOf(ref)} sets ${some(lost)}, which Pulumi's Kubernetes provider ${PROVIDER_VERSION} does not know and ` +
-    "would leave out. Move that field to an entry under patches, which Keelson applies itself.";
+    "would leave out. Upgrade @pulumi/kubernetes, or move that field to patches, which Keelson applies itself.";
   return lost.length > 0 ? [refusal(message, UNKNOWN_FIELDS)] : [];
 }
 

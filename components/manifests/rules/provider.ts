@@ -1,12 +1,10 @@
 // What Pulumi's Kubernetes provider does to an object on its own, whatever the API server would allow.
+import { lt } from "semver";
 import { comparable, type FieldChange, isBlank, isWithin, type StatedObject } from "../../addon/dry-run/changes.ts";
 import { SecretText } from "../../base/secrets.ts";
 import { isMap, mapLeaves, mergeValues, type Path, type Values, valueAt } from "../../base/values.ts";
 import { keyText } from "../../config/faults.ts";
 import { groupKindOf, isBuiltIn } from "../../kube/types.ts";
-
-/** The version that the tables of this file describe. */
-export const PROVIDER_VERSION = "4.25.0";
 
 /** The keys of `spec` at whose change it replaces the object. */
 const REPLACING_KEYS: Record<string, string[]> = {
@@ -75,14 +73,12 @@ export function withRestartOf<T extends StatedObject>(object: T, source: unknown
   return mergeValues(object as object as Values, note) as unknown as T;
 }
 
-/** It passes built-in kinds through the types of Kubernetes 1.33. These are what 1.34 to 1.36 added to them. */
-const NEWER_FIELDS = [
-  /(^|\.)spec\.(hostnameOverride|schedulingGroup|workloadRef)$/,
-  /[cC]ontainers\[\d+\]\.restartPolicyRules$/,
-  /\.valueFrom\.fileKeyRef$/,
-  /\.projected\.sources\[\d+\]\.podCertificate$/,
-  /^spec\.(preventPodSchedulingIfMissing|serviceAccountTokenInSecrets)$/,
-];
+/** It passes built-in kinds through Kubernetes' Go types. These fields are in them from that provider version on. */
+const NEWER_FIELDS = {
+  "4.26.0":
+    /(^|\.)spec\.(hostnameOverride|workloadRef)$|[cC]ontainers\[\d+\]\.restartPolicyRules$|\.valueFrom\.fileKeyRef$|\.projected\.sources\[\d+\]\.podCertificate$|^spec\.serviceAccountTokenInSecrets$/,
+  "4.30.0": /(^|\.)spec\.schedulingGroup$|^spec\.preventPodSchedulingIfMissing$/,
+};
 const NEWER_IN_DRA_BETA =
   /\.(extendedResourceName|distinctAttribute|requestPolicy|allowMultipleAllocations|bindsToNode|binding(Failure)?Conditions)$|\.requests\[\d+\](\.exactly|\.firstAvailable\[\d+\])?\.capacity$/;
 
@@ -95,9 +91,10 @@ function fieldsOf(value: unknown, path: Path): Path[] {
 }
 
 /** The fields that the provider would leave out without a word. */
-export function fieldsLostByProvider(object: StatedObject): string[] {
+export function fieldsLostByProvider(object: StatedObject, version: string): string[] {
   if (!isBuiltIn(object.apiVersion) || object.kind === "CustomResourceDefinition") return [];
-  const patterns = object.apiVersion.startsWith("resource.k8s.io/v1beta") ? [NEWER_IN_DRA_BETA] : NEWER_FIELDS;
+  const newer = object.apiVersion.startsWith("resource.k8s.io/v1beta") ? { "4.26.0": NEWER_IN_DRA_BETA } : NEWER_FIELDS;
+  const patterns = Object.entries(newer).flatMap(([since, pattern]) => (lt(version, since) ? [pattern] : []));
   const fields = fieldsOf(comparable(object).spec, ["spec"]).map(keyText);
   return fields.filter((field) => patterns.some((pattern) => pattern.test(field)));
 }
