@@ -167,7 +167,7 @@ test("every recorded failure of an extension ends the wait with a cure, or is on
     "pin-several-hops": /next one in the channel/,
     "unsupported-mode": /keelson:operators/,
     "upgrade-fails": /delete that object/,
-    "v0-crd-exists": /Deleting a CRD deletes/,
+    "v0-crd-exists": /Do not delete a CRD/,
     "v0-to-v1-fails": /ResourceQuota/,
     "webhook-no-cert-manager": /cert-manager/,
     "wrong-package": /spelling/,

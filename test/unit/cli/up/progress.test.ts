@@ -72,7 +72,7 @@ test("--only takes an add-on with its namespace, and refuses what needs the othe
   const urns = (...names) => select(preview, names).steps.map(({ urn }) => urn);
   assert.deepEqual(urns("db"), [db.urn, dbReady.urn]);
   assert.deepEqual(urns("db", "web"), [namespace.urn, db.urn, dbReady.urn, web.urn]);
-  assert.deepEqual(select(preview, ["db"]).postponed, ["web", "old"]);
+  assert.deepEqual(select(preview, ["db"]).postponed, ["old", "web"]);
   assert.ok(urns("db", "web", "old").includes(guard.urn), "with nothing left out, the guards follow");
   assert.throws(() => urns("web"), /depend on changes to db\. Use --only web db\./);
   assert.throws(() => urns("wep"), /"wep", which is not an add-on of this stack\. Did you mean "web"/);
