@@ -14,7 +14,8 @@ function packageIn(directory: string): unknown {
 }
 
 function dependencyIn(directory: string): string | undefined {
-  const stated = ["dependencies", "devDependencies"].map((list) => valueAt(packageIn(directory), [list, PACKAGE]));
+  const manifest = packageIn(directory);
+  const stated = ["dependencies", "devDependencies"].map((list) => valueAt(manifest, [list, PACKAGE]));
   return stated.find((source) => typeof source === "string");
 }
 

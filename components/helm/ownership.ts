@@ -9,8 +9,8 @@ import { groupKindOf, type KubeObject, type ObjectRef, objectId, type Reader, re
 import { type ChartObject, type LiveRelease, type ReleaseRef, readRelease } from "./records.ts";
 
 const MANAGED_BY = "app.kubernetes.io/managed-by";
-const RELEASE_NAME = "meta.helm.sh/release-name";
-const RELEASE_NAMESPACE = "meta.helm.sh/release-namespace";
+export const RELEASE_NAME = "meta.helm.sh/release-name";
+export const RELEASE_NAMESPACE = "meta.helm.sh/release-namespace";
 export const RESOURCE_POLICY = "helm.sh/resource-policy";
 
 export interface ReleaseRecord extends HolderRecord {

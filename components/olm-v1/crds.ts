@@ -1,6 +1,15 @@
 // The writes that keep an extension's CRDs, and those that let a new extension take existing objects over.
+
 import { annotatedHolder } from "../addon/annotations.ts";
 import { type Finding, refusal } from "../base/findings.ts";
+import {
+  helmOwnership,
+  isKeptByHelm,
+  isOwnedByRelease,
+  RELEASE_NAME,
+  RELEASE_NAMESPACE,
+  RESOURCE_POLICY,
+} from "../helm/ownership.ts";
 import type { Client } from "../kube/client.ts";
 import { servedKind } from "../kube/lookup.ts";
 import type { Kind, KubeObject, Reader } from "../kube/types.ts";
@@ -10,35 +19,27 @@ import { CLUSTER_EXTENSION, CRD_METADATA, OWNER_LABEL } from "./kinds.ts";
 import { type Goal, GUARD } from "./rules/extension.ts";
 import type { Api } from "./rules/graph.ts";
 
-const POLICY = "helm.sh/resource-policy";
 /** Says that the policy is Keelson's, and so Keelson's to take back. */
 const PROTECTED = "keelson/resource-policy";
-const MANAGED_BY = "app.kubernetes.io/managed-by";
-const RELEASE = "meta.helm.sh/release-name";
-const RELEASE_NAMESPACE = "meta.helm.sh/release-namespace";
-
-const hasPolicy = ({ metadata }: KubeObject): boolean => metadata.annotations?.[POLICY] === "keep";
 
 /** Someone other than Keelson has asked that no upgrade deletes it. */
-export const hasOwnPolicy = (crd: KubeObject): boolean => hasPolicy(crd) && !crd.metadata.annotations?.[PROTECTED];
+export const hasOwnPolicy = (crd: KubeObject): boolean => isKeptByHelm(crd) && !crd.metadata.annotations?.[PROTECTED];
 
 /** An upgrade deletes a CRD that the new bundle lacks, unless the live one has Helm's policy. Undefined when it is as wanted. */
 export function policyPatch(crd: KubeObject, keep: boolean): Record<string, string | null> | undefined {
-  if (crd.metadata.deletionTimestamp || hasOwnPolicy(crd) || hasPolicy(crd) === keep) return undefined;
-  return keep ? { [POLICY]: "keep", [PROTECTED]: "true" } : { [POLICY]: null, [PROTECTED]: null };
-}
-
-export function bearsHelmMarks({ name, namespace }: Goal, { metadata: { labels, annotations } }: KubeObject): boolean {
-  return (
-    labels?.[MANAGED_BY] === "Helm" && annotations?.[RELEASE] === name && annotations[RELEASE_NAMESPACE] === namespace
-  );
+  if (crd.metadata.deletionTimestamp || hasOwnPolicy(crd) || isKeptByHelm(crd) === keep) return undefined;
+  return keep ? { [RESOURCE_POLICY]: "keep", [PROTECTED]: "true" } : { [RESOURCE_POLICY]: null, [PROTECTED]: null };
 }
 
 /** OLM installs through Helm, which takes over an object that is marked as its release's. */
 export function addHelmMarks(client: Client, kind: Kind, goal: Goal, object: KubeObject): Promise<unknown> {
   const policy = kind.kind === CRD_METADATA.kind && policyPatch(object, true);
-  const annotations = { [RELEASE]: goal.name, [RELEASE_NAMESPACE]: goal.namespace, ...policy };
-  const metadata = { resourceVersion: object.metadata.resourceVersion, labels: { [MANAGED_BY]: "Helm" }, annotations };
+  const { labels, annotations } = helmOwnership(goal);
+  const metadata = {
+    resourceVersion: object.metadata.resourceVersion,
+    labels,
+    annotations: { ...annotations, ...policy },
+  };
   return client.patch(kind, object.metadata, { metadata });
 }
 
@@ -69,10 +70,10 @@ async function holderOf(read: Reader, goal: Goal, object: KubeObject, leaving: s
   const csv = (await csvsOwning(read, object)).find(({ metadata }) => !leaving.includes(metadata.name));
   if (csv) return `${csv.metadata.name}, an operator of OLM v0`;
   const isReleases =
-    annotations[RELEASE] && !labels[OWNER_LABEL] && !labels["olm.managed"] && !bearsHelmMarks(goal, object);
+    annotations[RELEASE_NAME] && !labels[OWNER_LABEL] && !labels["olm.managed"] && !isOwnedByRelease(object, goal);
   return (
     annotatedHolder(object, goal.owner) ??
-    (isReleases ? `the Helm release ${annotations[RELEASE_NAMESPACE]}/${annotations[RELEASE]}` : undefined)
+    (isReleases ? `the Helm release ${annotations[RELEASE_NAMESPACE]}/${annotations[RELEASE_NAME]}` : undefined)
   );
 }
 
@@ -94,7 +95,7 @@ export async function checkAdoption(
     ];
   const holder = await holderOf(read, goal, object, migration ?? []);
   if (holder) return [refusal(`${goal.package} installs ${title}, which belongs to ${holder}. Keep one of the two.`)];
-  if (migration || labels[OWNER_LABEL] || labels["olm.managed"] || bearsHelmMarks(goal, object)) return [];
+  if (migration || labels[OWNER_LABEL] || labels["olm.managed"] || isOwnedByRelease(object, goal)) return [];
   const message = `${goal.package} installs ${title}, which exists and was not installed by OLM. The extension would overwrite and own it.`;
   return [refusal(message, GUARD.adoptCrds)];
 }

@@ -1,5 +1,7 @@
 // OLM refuses to install over an object that exists, and names one such object at a time.
+
 import { applyAllow } from "../../base/findings.ts";
+import { isOwnedByRelease } from "../../helm/ownership.ts";
 import type { Kind } from "../../kube/types.ts";
 import type { View } from "../../kube/view.ts";
 import { readNamespace } from "../../olm/kinds.ts";
@@ -9,7 +11,7 @@ import { subscriptionsTo } from "../../olm/rules/status.ts";
 import { toVerdict } from "../../olm/tasks/perform.ts";
 import type { Memory } from "../../wait/task.ts";
 import { acting, failed, ready, type Verdict, waiting } from "../../wait/verdict.ts";
-import { addHelmMarks, bearsHelmMarks, checkAdoption } from "../crds.ts";
+import { addHelmMarks, checkAdoption } from "../crds.ts";
 import { CLUSTER_EXTENSION, type ClusterExtension, CRD_METADATA, installedVersion } from "../kinds.ts";
 import type { Goal, Steps } from "../rules/extension.ts";
 import { isSameVersion } from "../rules/graph.ts";
@@ -47,7 +49,7 @@ export async function judgeOlmV0(read: View, goal: Goal, live: ClusterExtension)
 /** Marks the CRDs that the preview announced. */
 export async function adoptCrds(read: View, goal: Goal, { adopts }: Steps): Promise<Verdict> {
   const crds = adopts.length > 0 ? await read.list(CRD_METADATA) : [];
-  const due = crds.filter((crd) => adopts.includes(crd.metadata.name) && !bearsHelmMarks(goal, crd));
+  const due = crds.filter((crd) => adopts.includes(crd.metadata.name) && !isOwnedByRelease(crd, goal));
   if (due.length === 0) return ready();
   return acting(`adopting ${due.map(({ metadata }) => metadata.name).join(", ")}`, (client) =>
     Promise.all(due.map((crd) => addHelmMarks(client, CRD_METADATA, goal, crd))),
@@ -72,7 +74,7 @@ export async function resolveConflict(
   if (!kind) return undefined;
   const title = `${conflict.kind} ${conflict.name}`;
   const object = await read.get({ ...kind, metadataOnly: true, watch: "never" }, conflict);
-  if (!object || bearsHelmMarks(goal, object))
+  if (!object || isOwnedByRelease(object, goal))
     return retry(live, memory, title) ?? waiting(`OLM has not retried since ${title} made way`);
   if (object.metadata.ownerReferences?.some((owner) => owner.kind === "ClusterServiceVersion"))
     return waiting(`${title} of OLM v0 is being deleted`);
