@@ -28,11 +28,11 @@ export function asConfig(settings: Values): Values {
 
 export const stackText = (config: Values): string => yamlText({ config });
 
-/** The first of `wishes` that is free as an add-on's name, or else the last with a number. */
-export function uniqueName(wishes: string[], taken: (name: string) => boolean): string {
-  const names = wishes.map(
-    (wish) =>
-      wish
+/** The first of `candidates` that is free as an add-on's name, or else the last with a number. */
+export function uniqueName(candidates: string[], taken: (name: string) => boolean): string {
+  const names = candidates.map(
+    (candidate) =>
+      candidate
         .replace(/\$\{vars\.|\}/g, "")
         .replace(/[^\w.-]+/g, "-")
         .replace(/^[^A-Za-z0-9]+/, "")

@@ -24,13 +24,15 @@ function counts(nouns: Record<string, number>): string {
     .join(", ");
 }
 
+const listedIn = (entries: Entry[]): number => entries.reduce((sum, { details }) => sum + (details.length || 1), 0);
+
 function summaryOf(sections: Sections): string {
   const { deletions, repairs, adoptions, restarts, drift, operators, releases, crds, objects, kept } = sections;
   const changed = counts({
     operator: operators.length,
     release: new Set(releases.map(({ addon }) => addon)).size,
-    CRD: crds.reduce((sum, { details }) => sum + (details.length || 1), 0),
-    object: objects.length,
+    CRD: listedIn(crds),
+    object: listedIn(objects),
   });
   const risks = counts({
     deletion: deletions.length,

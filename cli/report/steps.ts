@@ -100,7 +100,7 @@ function describeRelease(change: Change): Placed {
   return entry("releases", change.addon, `${titleOf(change)} is ${action}${outcome}.`);
 }
 
-function describeNewcomer(change: Change): Placed[] {
+function describeCreation(change: Change): Placed[] {
   const { addon, op, type, state } = change;
   const marked = textAt(state.inputs, "metadata", "annotations", INSTANCE) !== undefined;
   const exists = op === "import" || (marked && !isMissing(change));
@@ -136,7 +136,7 @@ function describeWrite(change: Change, findings: Placed[]): Placed[] {
   if (type === RELEASE) return [describeRelease(change)];
   if (op === "update") return describeUpdate(change);
   if (!isNew(change)) return [entry("objects", addon, `${title}: Pulumi's step is "${op}".`)];
-  return isCovered(findings, title, "adoptions") ? [] : describeNewcomer(change);
+  return isCovered(findings, title, "adoptions") ? [] : describeCreation(change);
 }
 
 /** Pulumi's steps come in the order in which they happened to be ready, which would reshuffle a comment. */

@@ -14,12 +14,27 @@ export const RESOURCE_ANNOTATION = "keelson/resource";
 export const KEEP_ANNOTATION = "keelson/keep";
 /** The add-on no longer lists the object. The value says whether data may go with it. */
 export const PRUNE_ANNOTATION = "keelson/prune";
+/** A hash of what Keelson last applied, on an object that no resource of the state describes. */
+export const DIGEST_ANNOTATION = "keelson/digest";
+
+/** The field manager of the objects that are applied in bulk. */
+export const BULK_MANAGER = "keelson/bulk";
+
+export function wasAppliedInBulk(live: KubeObject | undefined): boolean {
+  return live?.metadata.managedFields?.some(({ manager }) => manager === BULK_MANAGER) ?? false;
+}
 
 /** As a merge patch, this makes an object no stack's. */
 export const UNOWNED: Record<string, null> = Object.fromEntries(
-  [OWNER_ANNOTATION, ADDON_ANNOTATION, RESOURCE_ANNOTATION, INSTANCE_ANNOTATION, KEEP_ANNOTATION, PRUNE_ANNOTATION].map(
-    (annotation) => [annotation, null],
-  ),
+  [
+    OWNER_ANNOTATION,
+    ADDON_ANNOTATION,
+    RESOURCE_ANNOTATION,
+    INSTANCE_ANNOTATION,
+    KEEP_ANNOTATION,
+    PRUNE_ANNOTATION,
+    DIGEST_ANNOTATION,
+  ].map((annotation) => [annotation, null]),
 );
 
 /** The stack or add-on that the object's annotations name, as `owner` would call it. */

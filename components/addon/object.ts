@@ -3,18 +3,20 @@ import { getVersion } from "@pulumi/kubernetes/utilities.js";
 import * as pulumi from "@pulumi/pulumi";
 import { notice, refusal, warning } from "../base/findings.ts";
 import type { Values } from "../base/values.ts";
+import { withoutNulls } from "../base/values.ts";
 import { servedKind } from "../kube/lookup.ts";
 import { type Kind, type KubeObject, type Ref, refText } from "../kube/types.ts";
 import {
   ADDON_ANNOTATION,
+  BULK_MANAGER,
   checkOwner,
   OWNER_ANNOTATION,
   RESOURCE_ANNOTATION,
   secretsAnnotation,
+  wasAppliedInBulk,
 } from "./annotations.ts";
 import type { Preflight } from "./cluster.ts";
 import { upserts } from "./connection.ts";
-import { withoutNulls } from "./dry-run/changes.ts";
 import { INSTANCE_ANNOTATION, instanceOf, PROVIDER_ANNOTATIONS, recreateWhenMissing } from "./instance.ts";
 import { toInputs } from "./options.ts";
 import type { Scope } from "./scope.ts";
@@ -51,6 +53,13 @@ export interface ObjectOptions {
   /** Never delete it. */
   retain?: boolean;
   handling?: Promise<Handling | undefined>;
+  /** Its inspection, if that has been made already. */
+  inspected?: Promise<Located | undefined>;
+}
+
+interface Located {
+  ref: Ref;
+  live: KubeObject | undefined;
 }
 
 export interface ManagedObject {
@@ -104,7 +113,13 @@ function formerSelf(live: KubeObject | undefined): { apiVersion: string; name: s
   return apiVersion && name ? { apiVersion, name } : undefined;
 }
 
-async function inspectObject(preflight: Preflight, scope: Scope, manifest: ObjectManifest, options: ObjectOptions) {
+/** Whose the live object is. With `inBulk`, Keelson applies it, and what the provider can do does not matter. */
+export async function inspectObject(
+  preflight: Preflight,
+  scope: Scope,
+  manifest: ObjectManifest,
+  options: ObjectOptions & { inBulk?: boolean },
+): Promise<Located> {
   const located = await options.locate?.(preflight);
   const { name, namespace } = manifest.metadata;
   const ref = { name: located?.name ?? name, namespace: located?.namespace ?? namespace };
@@ -118,7 +133,7 @@ async function inspectObject(preflight: Preflight, scope: Scope, manifest: Objec
   }
   if (live && owner === undefined)
     preflight.report(notice("adopt", `${title} exists and is adopted.`, { about: [title] }));
-  if (live && !(await canAdopt(scope, live, manifest, resourceName(scope, manifest, options)))) {
+  if (live && !options.inBulk && !(await canAdopt(scope, live, manifest, resourceName(scope, manifest, options)))) {
     preflight.report(
       refusal(`${title} exists, and this provider cannot adopt it. Set upsertExistingObjects: true on the provider.`),
     );
@@ -156,7 +171,8 @@ export function managedObject(scope: Scope, manifest: ObjectManifest, options: O
   const { apiVersion, kind } = manifest;
   const name = resourceName(scope, manifest, options);
   const self = `${apiVersion} ${name}`;
-  const inspected = scope.inspect((preflight) => inspectObject(preflight, scope, manifest, options));
+  const inspected =
+    options.inspected ?? scope.inspect((preflight) => inspectObject(preflight, scope, manifest, options));
   const found = Promise.all([inspected, options.handling]).then(([seen, handling]) =>
     seen && handling?.replaced ? { ...seen, live: undefined } : seen,
   );
@@ -165,6 +181,8 @@ export function managedObject(scope: Scope, manifest: ObjectManifest, options: O
     ...seen?.ref,
     annotations: {
       ...PROVIDER_ANNOTATIONS,
+      // Only the manager that set a field can remove it by an apply.
+      ...(wasAppliedInBulk(seen?.live) && { "pulumi.com/patchFieldManager": BULK_MANAGER }),
       ...(await manifest.metadata.annotations),
       ...secretsAnnotation(kind, await manifest.spec),
       ...instanceOf(seen?.live).annotation,

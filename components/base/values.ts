@@ -51,6 +51,13 @@ export function mapLeaves(value: unknown, change: (leaf: unknown, path: Path) =>
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapLeaves(item, change, [...path, key])]));
 }
 
+export function withoutNulls<T>(value: T): T {
+  if (Array.isArray(value)) return value.map(withoutNulls) as T;
+  if (!isMap(value)) return value;
+  const stated = Object.entries(value).filter(([, item]) => item !== null && item !== undefined);
+  return Object.fromEntries(stated.map(([key, item]) => [key, withoutNulls(item)])) as T;
+}
+
 /** The settings of a map as a merge sees them: a list is one setting, and an empty map is none. */
 export function settingsOf(values: Values, path: string[] = []): { path: string[]; value: unknown }[] {
   return Object.entries(values).flatMap(([key, value]) =>

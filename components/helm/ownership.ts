@@ -6,7 +6,8 @@ import type { HolderRecord } from "../addon/plan/holders.ts";
 import type { Declaration } from "../addon/plan/plan.ts";
 import { contains } from "../base/values.ts";
 import { groupKindOf, type KubeObject, type ObjectRef, objectId, type Reader, refText } from "../kube/types.ts";
-import { type ChartObject, type LiveRelease, type ReleaseRef, readRelease } from "./records.ts";
+import type { ChartObject } from "./manifest.ts";
+import { type LiveRelease, type ReleaseRef, readRelease } from "./records.ts";
 
 const MANAGED_BY = "app.kubernetes.io/managed-by";
 export const RELEASE_NAME = "meta.helm.sh/release-name";

@@ -9,8 +9,8 @@ import { ConfigError, formatFaults } from "../config/faults.ts";
 import { kustomizeBuild } from "../config/kustomize.ts";
 import { parseDocuments } from "../config/yaml/documents.ts";
 import { groupOf } from "../kube/types.ts";
+import { type ChartObject, objectsIn } from "./manifest.ts";
 import { objectKey } from "./ownership.ts";
-import { type ChartObject, objectsIn } from "./records.ts";
 import type { Patch } from "./schema.ts";
 import { removeTemporary, temporaryDirectory } from "./temporary.ts";
 

@@ -9,7 +9,7 @@ import { resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import { messageOf } from "../base/errors.ts";
 import { parseDocuments } from "../config/yaml/documents.ts";
-import { type ChartObject, manifestOf, objectsIn } from "./records.ts";
+import { type ChartObject, manifestOf, objectsIn } from "./manifest.ts";
 import { removeTemporary, temporary } from "./temporary.ts";
 
 export type PostRender = (objects: ChartObject[]) => Promise<ChartObject[]>;

@@ -1,13 +1,10 @@
 import { gunzipSync, gzipSync } from "node:zlib";
 import { KeelsonError } from "../base/errors.ts";
-import { type Values, valueAt } from "../base/values.ts";
-import { unsourced } from "../config/faults.ts";
-import { unwrapLists } from "../config/files.ts";
-import { parseDocuments } from "../config/yaml/documents.ts";
-import { yamlText } from "../config/yaml/print.ts";
+import type { Values } from "../base/values.ts";
 import type { Client } from "../kube/client.ts";
 import { type DataObject, SECRET } from "../kube/kinds.ts";
 import type { Kind, KubeObject, Reader } from "../kube/types.ts";
+import { type ChartObject, parseManifest } from "./manifest.ts";
 
 // Helm keeps each revision of a release in a Secret, as gzipped JSON in base64.
 
@@ -15,8 +12,6 @@ export interface ReleaseRef {
   namespace: string;
   name: string;
 }
-
-export type ChartObject = KubeObject & { apiVersion: string; kind: string } & Values;
 
 export interface HelmRecord {
   name: string;
@@ -92,17 +87,6 @@ export function recordSecret(record: HelmRecord): KubeObject {
   return Object.assign({ metadata }, { type: "helm.sh/release.v1", data: encodeRecord(record) });
 }
 
-/** The text that Helm reads as these objects. */
-export function manifestOf(objects: ChartObject[]): string {
-  return objects.map((object) => `---\n${yamlText(object)}`).join("");
-}
-
-/** The objects among a manifest's documents, with lists unpacked. */
-export function objectsIn(documents: unknown[]): ChartObject[] {
-  const objects = documents.flatMap((document) => unwrapLists(unsourced(document))).map(({ value }) => value);
-  return objects.filter((object): object is ChartObject => Boolean(valueAt(object, ["metadata", "name"])));
-}
-
 export function revisionIn(secret: DataObject): LiveRelease {
   const {
     name,
@@ -131,11 +115,11 @@ export function revisionIn(secret: DataObject): LiveRelease {
     values: config ?? {},
     chartValues: chart?.values ?? {},
     get objects() {
-      objects ??= objectsIn(parseDocuments(manifest, `the manifest of release ${name}`));
+      objects ??= parseManifest(manifest, `the manifest of release ${name}`);
       return objects;
     },
     get hooks() {
-      return objectsIn(hooks.flatMap((hook) => parseDocuments(hook.manifest, `a hook of release ${name}`)));
+      return hooks.flatMap((hook) => parseManifest(hook.manifest, `a hook of release ${name}`));
     },
     isInstall: info.first_deployed === info.last_deployed,
     openEvents: hooks.flatMap(({ events = [], last_run }) => (last_run?.phase === "Succeeded" ? [] : events)),

@@ -4,7 +4,7 @@ import * as pulumi from "@pulumi/pulumi";
 import type { Scope } from "../addon/scope.ts";
 import { KeelsonError, messageOf } from "../base/errors.ts";
 import { masked, revealed, type Values } from "../base/values.ts";
-import { type ChartObject, objectsIn } from "./records.ts";
+import { type ChartObject, objectsIn } from "./manifest.ts";
 import { eventsOf } from "./rules/hooks.ts";
 import { type ChartSpec, ociDigestOf } from "./schema.ts";
 import { claimDownload, listDownloads, removeTemporary } from "./temporary.ts";
@@ -28,13 +28,13 @@ function registryConfigPath(): string | undefined {
   return settings?.registryConfigPath ?? process.env.PULUMI_K8S_HELM_REGISTRY_CONFIG_PATH;
 }
 
-export interface Rendered {
+export interface RenderedChart {
   objects: ChartObject[];
   hooks: ChartObject[];
 }
 
 /** `path` is the chart's, or that of an earlier download. Without it the provider downloads the chart. */
-async function template(scope: Scope, rendering: Rendering, path: string | undefined): Promise<Rendered> {
+async function template(scope: Scope, rendering: Rendering, path: string | undefined): Promise<RenderedChart> {
   const { chart, release, namespace, values, crds } = rendering;
   const { name, version, repo, username, password, caFile } = chart;
   const source = path
@@ -72,9 +72,10 @@ const downloadsOf = (scope: Scope) =>
 
 const addressOf = ({ repo, name, version }: ChartSpec): string => JSON.stringify([repo, name, version]);
 
-const renderingsOf = (scope: Scope) => scope.cluster.shared("renderings", () => new Map<string, Promise<Rendered>>());
+const renderingsOf = (scope: Scope) =>
+  scope.cluster.shared("renderings", () => new Map<string, Promise<RenderedChart>>());
 
-async function renderAfresh(scope: Scope, rendering: Rendering): Promise<Rendered> {
+async function renderAfresh(scope: Scope, rendering: Rendering): Promise<RenderedChart> {
   const { chart } = rendering;
   const earlier = chart.path ?? downloadsOf(scope).get(addressOf(chart));
   if (earlier) return template(scope, rendering, await earlier);
@@ -89,7 +90,7 @@ async function renderAfresh(scope: Scope, rendering: Rendering): Promise<Rendere
 }
 
 /** What a chart would install, from the Helm inside the Kubernetes provider. The chart's `lookup` finds nothing. */
-export function renderWithHooks(scope: Scope, rendering: Rendering): Promise<Rendered> {
+export function renderWithHooks(scope: Scope, rendering: Rendering): Promise<RenderedChart> {
   const { chart, release, namespace, values, crds = false, attempt = 1 } = rendering;
   const key = JSON.stringify(revealed([chart, release, namespace, values, crds, attempt]));
   const rendered = renderingsOf(scope).get(key) ?? renderAfresh(scope, rendering);

@@ -119,3 +119,12 @@ export function groupKindOf({ apiVersion, kind }: Pick<ObjectRef, "apiVersion" |
 export function objectId(ref: ObjectRef): string {
   return `${groupKindOf(ref)} ${refText(ref)}`;
 }
+
+/** People's tools. What a controller or a webhook changes it would change again, so that is no drift. */
+const BY_HAND = /^(kubectl|oc$|k9s|Mozilla|node-fetch|dashboard)/;
+
+export function isEditedByHand({ metadata }: KubeObject, since?: string): boolean {
+  return (metadata.managedFields ?? []).some(
+    ({ manager = "", time = "" }) => BY_HAND.test(manager) && (since === undefined || time > since),
+  );
+}

@@ -2,7 +2,6 @@ import { hash } from "node:crypto";
 import * as pulumi from "@pulumi/pulumi";
 import { KeelsonResource } from "../addon/dynamic.ts";
 import { sharedNamespace } from "../addon/namespace.ts";
-import { managedObject } from "../addon/object.ts";
 import { toInputs } from "../addon/options.ts";
 import { Scope } from "../addon/scope.ts";
 import { type Finding, refusal } from "../base/findings.ts";
@@ -13,6 +12,7 @@ import { parseArgs } from "../config/parse.ts";
 import type { AddonArgs, GuardOf } from "../config/schema.ts";
 import { refText } from "../kube/types.ts";
 import { inventoryOf } from "./inventory.ts";
+import { bulkAmong } from "./rules/bulk.ts";
 import { applicable, impliedChecks, STAGES, stageOf } from "./rules/checks.ts";
 import { type Manifest, type ManifestsSpec, manifestsSchema, type ReadyCheck, SECRET_METADATA } from "./schema.ts";
 
@@ -42,17 +42,14 @@ function patchManagerOf({ name, owner }: Scope): string {
 }
 
 function declareObjects(scope: Scope, objects: Manifest[], patches: Manifest[]): pulumi.Resource[] {
-  const optionsOf = inventoryOf(scope, {
-    objects: objects.filter((object) => !isNamespace(object)),
-    namespaces: objects.filter(isNamespace),
+  const { namespaces = [], listed = [] } = Object.groupBy(objects, (it) => (isNamespace(it) ? "namespaces" : "listed"));
+  const { declare } = inventoryOf(scope, {
+    objects: listed,
+    bulk: bulkAmong(listed),
+    namespaces,
     patches: patches.map(applicable),
     patchManager: patchManagerOf(scope),
   });
-  function declareObject(object: Manifest, dependsOn: pulumi.Resource[]): pulumi.Resource {
-    const { name, labels, annotations } = object.metadata;
-    if (isNamespace(object)) return sharedNamespace(scope, name, labels, annotations);
-    return managedObject(scope, object, optionsOf(object, dependsOn)).resource;
-  }
   let earlier: pulumi.Resource[] = [];
   for (const stage of STAGES) {
     const members = objects.filter((object) => stageOf(object) === stage);
@@ -61,7 +58,11 @@ function declareObjects(scope: Scope, objects: Manifest[], patches: Manifest[]):
       const inputs = { objects: members };
       earlier = [new KeelsonResource(scope, "manifests", "Admission", scope.name, inputs, { dependsOn: earlier })];
     }
-    earlier = members.map((object) => declareObject(object, earlier));
+    const shared = members
+      .filter(isNamespace)
+      .map(({ metadata: { name, labels, annotations } }) => sharedNamespace(scope, name, labels, annotations));
+    const own = members.filter((object) => !isNamespace(object));
+    earlier = [...shared, ...declare(stage, own, earlier)];
   }
   return earlier;
 }

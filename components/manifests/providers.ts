@@ -9,6 +9,7 @@ import { checkOf, judgeCheck } from "./rules/checks.ts";
 import type { Manifest } from "./schema.ts";
 import { withKind } from "./tasks/ready.ts";
 
+export { Apply } from "./tasks/apply.ts";
 export { Inventory, Prune } from "./tasks/inventory.ts";
 export { Ready } from "./tasks/ready.ts";
 

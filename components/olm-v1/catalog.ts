@@ -75,7 +75,7 @@ export class ClusterCatalog extends pulumi.ComponentResource {
       metadata: { name },
       spec: { source: { type: "Image", image }, priority, availabilityMode: "Available" },
     };
-    const optionsOf = inventoryOf(scope, { objects: [manifest] });
+    const { optionsOf } = inventoryOf(scope, { objects: [manifest] });
     const { uid, generation } = managedObject(scope, manifest, { ...optionsOf(manifest, []), kind: CLUSTER_CATALOG });
     const wait = new KeelsonResource(scope, "olm-v1", "ClusterCatalogWait", name, {
       name,

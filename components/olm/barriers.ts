@@ -10,7 +10,7 @@ export function settled(resource: pulumi.Resource): Promise<void> {
 
 interface Member {
   done: Promise<unknown>;
-  /** It depends on Outputs or resources whose own dependencies are out of observed. */
+  /** It depends on Outputs or resources whose own dependencies cannot be seen. */
   opaque: boolean;
 }
 

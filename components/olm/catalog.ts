@@ -60,7 +60,7 @@ export class Catalog extends pulumi.ComponentResource {
       spec: found.then((seen) => catalogSourceSpec(spec, seen?.live)),
     };
     // Named without its namespace, which only the cluster may know: stating the default later must not delete it.
-    const optionsOf = inventoryOf(scope, { objects: [manifest], locate });
+    const { optionsOf } = inventoryOf(scope, { objects: [manifest], locate });
     const { uid, generation } = managedObject(scope, manifest, {
       ...optionsOf(manifest, spec.namespace === undefined ? [] : [sharedNamespace(scope, spec.namespace)]),
       identity: name,

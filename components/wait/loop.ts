@@ -168,7 +168,11 @@ class Wait<T> {
     else if (this.#isFinal(verdict.graceMs)) throw new KeelsonError(verdict.message);
     if (verdict.state === "acting" && !this.#over) {
       await verdict.act(client);
-      if (verdict.message !== this.#lastAction) report(`${label}: ${verdict.message}`);
+      if (verdict.message !== this.#lastAction) {
+        report(`${label}: ${verdict.message}`);
+        // No watch may cover what was written. A write that is repeated waits for the next tick.
+        this.#changed = true;
+      }
       this.#lastAction = verdict.message;
     }
     return verdict.state === "waiting" && impatient ? { ready: false, message: verdict.message } : undefined;

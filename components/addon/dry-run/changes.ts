@@ -1,7 +1,8 @@
 // Which fields differ between two states of an object, leaving out what is only another spelling.
 import { isDeepStrictEqual } from "node:util";
-import { isMap, mapLeaves, type Path, type Values, valueAt } from "../../base/values.ts";
+import { isMap, mapLeaves, type Path, type Values, valueAt, withoutNulls } from "../../base/values.ts";
 import { keyText } from "../../config/faults.ts";
+import { workloadKind } from "../../kube/kinds.ts";
 import { isBuiltIn, type Ref } from "../../kube/types.ts";
 
 /** An object as a manifest or a chart states it. */
@@ -33,13 +34,6 @@ export function isSecret({ apiVersion, kind }: Partial<StatedObject>): boolean {
 /** Null, zero, false or empty. The API server drops most of these. */
 export function isBlank(value: unknown): boolean {
   return isMap(value) ? Object.values(value).every(isBlank) : !value || (Array.isArray(value) && value.length === 0);
-}
-
-export function withoutNulls<T>(value: T): T {
-  if (Array.isArray(value)) return value.map(withoutNulls) as T;
-  if (!isMap(value)) return value;
-  const stated = Object.entries(value).filter(([, item]) => item !== null && item !== undefined);
-  return Object.fromEntries(stated.map(([key, item]) => [key, withoutNulls(item)])) as T;
 }
 
 /** The API server stores a Secret's `stringData` in `data`. */
@@ -125,6 +119,12 @@ export function shortPath(path: string): string {
 /** Whether `path` is `field`, or lies within it. */
 export function isWithin(path: string, field: string): boolean {
   return path === field || path.startsWith(`${field}.`) || path.startsWith(`${field}[`);
+}
+
+export function restartsPods(write: { object: StatedObject; changes: FieldChange[] } | undefined): boolean {
+  return Boolean(
+    write && workloadKind(write.object) && write.changes.some(({ path }) => isWithin(path, "spec.template")),
+  );
 }
 
 function missingFrom(stated: unknown, kept: unknown[], path: Path): Path[] {

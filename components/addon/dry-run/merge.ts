@@ -1,8 +1,8 @@
 // What a client-side upgrade makes of a live object: Helm's and kubectl's three-way merge.
 import { isDeepStrictEqual } from "node:util";
-import { isMap, type Values, valueAt } from "../../base/values.ts";
+import { isMap, type Values, valueAt, withoutNulls } from "../../base/values.ts";
 import { isBuiltIn, type KubeObject } from "../../kube/types.ts";
-import { isBlank, type StatedObject, withoutNulls, withStringDataEncoded } from "./changes.ts";
+import { isBlank, type StatedObject, withStringDataEncoded } from "./changes.ts";
 
 /** The lists of built-in kinds whose items merge, and the field that identifies an item. Any other is replaced. */
 const MERGE_KEYS: [list: RegExp, key: string][] = [

@@ -1,7 +1,7 @@
 // Asks the API server what a write would do, without making it.
 import { KeelsonError } from "../../base/errors.ts";
 import { isDeferred } from "../../base/secrets.ts";
-import { masked, revealed, someLeaf } from "../../base/values.ts";
+import { masked, revealed, someLeaf, withoutNulls } from "../../base/values.ts";
 import { ApiError } from "../../kube/client.ts";
 import { NAMESPACE } from "../../kube/kinds.ts";
 import { isBuiltIn, type Kind, type KubeObject, type ObjectRef, titleOf } from "../../kube/types.ts";
@@ -11,7 +11,6 @@ import {
   type FieldChange,
   fieldsMissingFrom,
   type StatedObject,
-  withoutNulls,
   withStringDataEncoded,
 } from "./changes.ts";
 import { mergedInto, mergePatch, upgradedByHelm } from "./merge.ts";

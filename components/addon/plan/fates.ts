@@ -30,6 +30,8 @@ export interface Observed {
   keptBecause?: string | undefined;
   /** Why deleting it would delete data. */
   data?: string | undefined;
+  /** It was applied in bulk, so no step of Pulumi's shows it go. */
+  inBulk?: boolean | undefined;
 }
 
 /** Data that a change to a listed object would delete. It cannot be kept, so the change is refused or allowed. */
@@ -65,7 +67,7 @@ export interface Outcome {
   refused?: boolean;
 }
 
-export interface PlannedObject extends Outcome {
+export interface PlannedObject extends Outcome, Pick<Observed, "inBulk"> {
   ref: ResolvedRef;
   before?: Holder | undefined;
   after?: Holder | undefined;
@@ -139,7 +141,8 @@ export function planObjects(holdings: Holding[], uses: Use[]): PlannedObject[] {
       const [observed, heir, user] = [holding.observed.get(id), heirs.get(id), users.get(id)];
       if (!observed) return [];
       if (heir) return [{ ref, before: holding.holder, after: heir, fate: "handed over", reason: heir.addon }];
-      const row = { ref, before: holding.holder, ...fateOf(holding.holder, ref, observed) };
+      const outcome = fateOf(holding.holder, ref, observed);
+      const row = { ref, before: holding.holder, ...outcome, ...(observed.inBulk && { inBulk: true }) };
       return [row.fate === "deleted" && user ? keptFor(row, `${user} still uses it`) : row];
     }),
   );

@@ -45,13 +45,17 @@ function noticesOf(holder: Holder, rows: PlannedObject[]): Finding[] {
   const moved = having("handed over").filter(({ after }) => !holder.nameless || after?.route !== "prune");
   const handed = [...Map.groupBy(moved, ({ reason }) => reason)];
   const lost = [...having("deleted"), ...having("replaced")].filter(({ reason }) => reason);
-  const plain = holder.route === "upgrade" ? having("deleted").filter(({ reason }) => !reason) : [];
+  const plain = having("deleted").filter(({ reason }) => !reason);
+  const pruned = holder.route === "prune" ? plain.filter(({ inBulk }) => inBulk) : [];
   // Pulumi's own steps show all else that is deleted, and all that an add-on with onRemove: keep leaves behind.
   const kept = having("kept").filter(
-    ({ needed }) => needed || !holder.keep || holder.nameless || holder.route === "upgrade",
+    ({ needed, inBulk }) => needed || inBulk || !holder.keep || holder.nameless || holder.route === "upgrade",
   );
   return [
-    plain.length > 0 && notice("delete", `The upgrade of ${holder.id} deletes ${titles(plain)}.`),
+    ...pruned.map(({ ref }) => notice("delete", `${titleOf(ref)} is deleted.`)),
+    holder.route === "upgrade" &&
+      plain.length > 0 &&
+      notice("delete", `The upgrade of ${holder.id} deletes ${titles(plain)}.`),
     lost.length > 0 && listing("delete", "These are deleted with their data, as the add-on allows:", lost),
     kept.length > 0 && listing("keep", "These stay in the cluster, no longer managed:", kept),
     ...handed.map(([heir, group]) => listing("keep", `These are handed over to ${heir}:`, group, false)),

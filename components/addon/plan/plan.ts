@@ -1,7 +1,7 @@
 import { type ResolvedRef, readObject, resolveRefs } from "../../kube/lookup.ts";
 import { type KubeObject, type ObjectRef, objectId } from "../../kube/types.ts";
 import type { View } from "../../kube/view.ts";
-import { KEEP_ANNOTATION } from "../annotations.ts";
+import { DIGEST_ANNOTATION, KEEP_ANNOTATION } from "../annotations.ts";
 import type { StatedObject } from "../dry-run/changes.ts";
 import { dataIn } from "./data.ts";
 import {
@@ -35,7 +35,8 @@ export async function observe(
   const live = await readObject(read, ref);
   if (!live) return undefined;
   const [marks, data] = await Promise.all([readOwnership(read, live, ref), dataIn(read, ref, live)]);
-  return { live, data, ...marks, keptBecause: marks.keptBecause ?? live.metadata.annotations?.[KEEP_ANNOTATION] };
+  const { [KEEP_ANNOTATION]: kept, [DIGEST_ANNOTATION]: digest } = live.metadata.annotations ?? {};
+  return { live, data, ...marks, keptBecause: marks.keptBecause ?? kept, inBulk: digest !== undefined };
 }
 
 /** Only objects that the holder lets go of are read, so a stack at rest pays nothing for the plan. */

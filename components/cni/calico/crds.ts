@@ -3,7 +3,8 @@
 
 import { createHash } from "node:crypto";
 import { basename, dirname, join } from "node:path";
-import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
+import { DIGEST_ANNOTATION } from "../../addon/annotations.ts";
+import { unpack } from "../../base/packed.ts";
 import { counted } from "../../base/words.ts";
 import { type ChartSpec, resolveChart } from "../../helm/schema.ts";
 import { CRD, type Crd } from "../../kube/kinds.ts";
@@ -12,27 +13,24 @@ import { acting, failed, ready, waiting } from "../../wait/verdict.ts";
 import { CRD_METADATA, hasV1Crds, usesV3Crds, V1_ON_V3 } from "./api-group.ts";
 import { CALICO_CRD_CHART, calico } from "./plugin.ts";
 
-const DIGEST = "keelson/digest";
-
-/** Megabytes of repetitive schemas become tens of kilobytes of state. */
-export function packCrds(crds: Crd[]): string {
-  const annotated = crds
+/** As they are applied: in one order, and each with a digest of its spec. */
+export function markCrds(crds: Crd[]): Crd[] {
+  return crds
     .toSorted((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1))
     .map(({ apiVersion, kind, metadata: { name, labels, annotations }, spec }) => {
       const digest = createHash("sha256").update(JSON.stringify(spec)).digest("hex");
-      return { apiVersion, kind, metadata: { name, labels, annotations: { ...annotations, [DIGEST]: digest } }, spec };
+      return {
+        apiVersion,
+        kind,
+        metadata: { name, labels, annotations: { ...annotations, [DIGEST_ANNOTATION]: digest } },
+        spec,
+      };
     });
-  const params = { [constants.BROTLI_PARAM_QUALITY]: 5, [constants.BROTLI_PARAM_LGWIN]: 24 };
-  return brotliCompressSync(JSON.stringify(annotated), { params }).toString("base64");
 }
 
-export function unpackCrds(packed: string): Crd[] {
-  return JSON.parse(brotliDecompressSync(Buffer.from(packed, "base64")).toString());
-}
-
-/** Those of the unpacked CRDs that the cluster lacks, or has in another version. */
+/** Those of the marked CRDs that the cluster lacks, or has in another version. */
 export function outdatedCrds(crds: Crd[], present: Crd[]): Crd[] {
-  const digestOf = ({ metadata }: Crd) => metadata.annotations?.[DIGEST];
+  const digestOf = ({ metadata }: Crd) => metadata.annotations?.[DIGEST_ANNOTATION];
   const live = new Map(present.map((crd) => [crd.metadata.name, digestOf(crd)]));
   return crds.filter((crd) => live.get(crd.metadata.name) !== digestOf(crd));
 }
@@ -41,7 +39,7 @@ export function outdatedCrds(crds: Crd[], present: Crd[]): Crd[] {
 export const CalicoCrds = defineTask<{ packed: string }>({
   mustFinish: true,
   async judge({ packed }, read, memory) {
-    const crds = (memory.get("crds") as Crd[] | undefined) ?? unpackCrds(packed);
+    const crds = (memory.get("crds") as Crd[] | undefined) ?? unpack<Crd[]>(packed);
     memory.set("crds", crds);
     const present = await read.list(CRD_METADATA);
     if (hasV1Crds(crds) && usesV3Crds(present)) return failed(V1_ON_V3);

@@ -1,8 +1,9 @@
 import type { Preflight } from "../../addon/cluster.ts";
 import { notice, refusal } from "../../base/findings.ts";
 import { fromSettings, mergeValues, type Values } from "../../base/values.ts";
+import type { ChartObject } from "../../helm/manifest.ts";
 import { rendererFor } from "../../helm/preflight/release.ts";
-import { type ChartObject, type LiveRelease, readRelease } from "../../helm/records.ts";
+import { type LiveRelease, readRelease } from "../../helm/records.ts";
 import { CONFIG_MAP, DEPLOYMENT, NODE, SECRET } from "../../kube/kinds.ts";
 import { refText } from "../../kube/types.ts";
 import { areKnown, configMapIn, effectiveValues, type PluginInstall, type Rendered, renderPlugin } from "../install.ts";
@@ -96,7 +97,7 @@ async function inspectHubble(
 const NO_OPERATOR =
   "The chart renders no cilium-operator, without which no agent starts on a new node. Set values.operator.enabled to true.";
 
-interface Standing {
+interface LiveAndRendered {
   release: LiveRelease | undefined;
   live: LiveCilium;
   rendered: Rendered | undefined;
@@ -106,7 +107,7 @@ interface Standing {
 async function inspectPlacement(
   preflight: Preflight,
   { args: { namespace, values } }: PluginInstall<CiliumSpec>,
-  { release, live, rendered }: Standing,
+  { release, live, rendered }: LiveAndRendered,
   liveValues: Values | undefined,
 ): Promise<Values> {
   const deployment = { kind: DEPLOYMENT, ref: { namespace, name: "cilium-operator" }, prefix: "values.operator" };
@@ -129,7 +130,7 @@ async function inspectPlacement(
 async function inspectAddressing(
   preflight: Preflight,
   install: PluginInstall<CiliumSpec>,
-  { release, live, rendered }: Standing,
+  { release, live, rendered }: LiveAndRendered,
   defaults: Values,
 ): Promise<void> {
   const { spec, args } = install;
@@ -169,11 +170,11 @@ export async function inspectCilium(preflight: Preflight, install: PluginInstall
 
   const switches = restartDefaults(args.values, liveValues, () => false).defaults;
   const asLive = mergeValues(cluster.defaults, formerReplicas(liveValues), switches);
-  const standing = { release, live, rendered: await renderPlugin(preflight, install, asLive, release) };
-  const defaults = mergeValues(cluster.defaults, await inspectPlacement(preflight, install, standing, liveValues));
-  await inspectAddressing(preflight, install, standing, defaults);
+  const found = { release, live, rendered: await renderPlugin(preflight, install, asLive, release) };
+  const defaults = mergeValues(cluster.defaults, await inspectPlacement(preflight, install, found, liveValues));
+  await inspectAddressing(preflight, install, found, defaults);
 
-  const rendered = liveValues && standing.rendered?.changed ? standing.rendered.objects : undefined;
+  const rendered = liveValues && found.rendered?.changed ? found.rendered.objects : undefined;
   const wantedConfig = configMapIn(rendered, CILIUM_CONFIG);
   const adoption = release ? [] : changedByAdoption(live.config ?? {}, wantedConfig ?? {});
   const changes = (name: string) =>

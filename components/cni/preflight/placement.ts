@@ -1,7 +1,8 @@
 // Holds the rendered workloads against the nodes, and against the pods that run on them.
 import { isDeepStrictEqual } from "node:util";
 import type { Preflight } from "../../addon/cluster.ts";
-import type { ChartObject, LiveRelease } from "../../helm/records.ts";
+import type { ChartObject } from "../../helm/manifest.ts";
+import type { LiveRelease } from "../../helm/records.ts";
 import { DAEMON_SET, NODE, type Workload } from "../../kube/kinds.ts";
 import { type Kind, type Reader, type Ref, refText } from "../../kube/types.ts";
 import { selectedPods } from "../../wait/pods.ts";

@@ -7,8 +7,9 @@ import { NAMESPACE } from "../../kube/kinds.ts";
 import { readObject } from "../../kube/lookup.ts";
 import { type KubeObject, type ObjectRef, refText } from "../../kube/types.ts";
 import type { View } from "../../kube/view.ts";
+import type { ChartObject } from "../manifest.ts";
 import { isOwnedByRelease, refOf, releaseHolding, releaseId } from "../ownership.ts";
-import { type ChartObject, type ReleaseRef, readOwner } from "../records.ts";
+import { type ReleaseRef, readOwner } from "../records.ts";
 
 /** What the chart renders, and what exists under that name without being this release's. */
 export interface Unowned {
@@ -46,7 +47,7 @@ export function judgeAdoption(found: Unowned[], owner: string): Finding[] {
   ];
 }
 
-export interface Newcomers {
+export interface AddedObjects {
   owner: string;
   release: ReleaseRef;
   /** What the chart renders, and the release does not hold yet. */
@@ -55,14 +56,14 @@ export interface Newcomers {
   restarts(object: ChartObject): boolean;
 }
 
-async function inspectOne(read: View, rendered: ChartObject, newcomers: Newcomers): Promise<Unowned[]> {
-  const { owner, release, plan } = newcomers;
+async function inspectOne(read: View, rendered: ChartObject, added: AddedObjects): Promise<Unowned[]> {
+  const { owner, release, plan } = added;
   const live = await readObject(read, refOf(rendered, release.namespace));
   if (!live || (isOwnedByRelease(live, release) && !live.metadata.annotations?.[OWNER_ANNOTATION])) return [];
   const ref = { ...refOf(rendered, release.namespace), namespace: live.metadata.namespace };
   const holding = isOwnedByRelease(live, release) ? undefined : await releaseHolding(read, live, ref);
   const handedOver = plan.takesFrom(ref, releaseId(release), holding && releaseId(holding));
-  if (!holding) return [{ rendered, live, handedOver, restarts: newcomers.restarts(rendered) }];
+  if (!holding) return [{ rendered, live, handedOver, restarts: added.restarts(rendered) }];
   const stack = await readOwner(read, holding);
   return [{ rendered, live, handedOver, rival: { release: holding, stack: stack === owner ? undefined : stack } }];
 }
@@ -70,10 +71,10 @@ async function inspectOne(read: View, rendered: ChartObject, newcomers: Newcomer
 /** The objects that Helm must be made to adopt. */
 export async function inspectAdoption(
   read: View,
-  newcomers: Newcomers,
+  added: AddedObjects,
 ): Promise<{ unowned: ObjectRef[]; findings: Finding[] }> {
-  const { owner, release, objects } = newcomers;
-  const found = (await Promise.all(objects.map((object) => inspectOne(read, object, newcomers)))).flat();
+  const { owner, release, objects } = added;
+  const found = (await Promise.all(objects.map((object) => inspectOne(read, object, added)))).flat();
   const unowned = found.map(({ rendered: { apiVersion, kind }, live: { metadata } }): ObjectRef => {
     return { apiVersion, kind, name: metadata.name, namespace: metadata.namespace };
   });

@@ -1,15 +1,17 @@
 // What a release tells the run's plan, and what it makes of the answer.
 import type { Preflight } from "../../addon/cluster.ts";
+import { restartsPods } from "../../addon/dry-run/changes.ts";
 import type { Position } from "../../addon/dry-run/earlier-writes.ts";
 import { lossesByScaling } from "../../addon/plan/data.ts";
 import type { ObjectPlan } from "../../addon/plan/plan.ts";
 import { type ObjectRef, objectId } from "../../kube/types.ts";
+import type { ChartObject } from "../manifest.ts";
 import { byKey, declareRelease, objectKey, type ReleaseRecord, refOf, releaseHolder } from "../ownership.ts";
-import type { ChartObject, LiveRelease } from "../records.ts";
+import type { LiveRelease } from "../records.ts";
 import { configured } from "../rules/forecast-diff.ts";
 import { inspectAdoption } from "./adoption.ts";
 import type { InspectedCrds } from "./crds.ts";
-import { againstLive, askServer, inspectStoredKinds, judgeAnswers, restartsPods } from "./dry-run.ts";
+import { againstLive, askServer, inspectStoredKinds, judgeAnswers } from "./dry-run.ts";
 import { diffAgainst, forecastRelease, type Upcoming } from "./forecast.ts";
 
 export interface Change {

@@ -1,20 +1,13 @@
 import { dryRun } from "../../addon/dry-run/request.ts";
 import { type Finding, notice } from "../../base/findings.ts";
-import { isBuiltIn, type KubeObject, refText } from "../../kube/types.ts";
+import { isBuiltIn, isEditedByHand, refText } from "../../kube/types.ts";
 import type { View } from "../../kube/view.ts";
+import type { ChartObject } from "../manifest.ts";
 import { asSent } from "../ownership.ts";
-import type { ChartObject, LiveRelease } from "../records.ts";
-
-/** People's tools. What a controller or a webhook changes it would change again, so that is no drift. */
-const BY_HAND = /^(kubectl|oc$|k9s|Mozilla|node-fetch|dashboard)/;
+import type { LiveRelease } from "../records.ts";
 
 /** These may be cleaned up once they have run. */
 const SHORT_LIVED = ["Job", "Pod"];
-
-/** An upgrade is later than the edit, so one edit never causes two. */
-function isTouchedSince({ metadata }: KubeObject, since: string): boolean {
-  return (metadata.managedFields ?? []).some(({ manager = "", time = "" }) => BY_HAND.test(manager) && time > since);
-}
 
 async function driftOf(read: View, live: LiveRelease, object: ChartObject): Promise<string[]> {
   const kind = SHORT_LIVED.includes(object.kind) ? undefined : await read.client.resolveKind(object);
@@ -27,7 +20,8 @@ async function driftOf(read: View, live: LiveRelease, object: ChartObject): Prom
   const found = await read.get({ ...kind, metadataOnly: true }, ref);
   if (!found) return [`${title} is missing`];
   // Helm compares a custom resource with its last manifest, not with the cluster, so it would not undo the edit.
-  if (!isBuiltIn(object.apiVersion) || !isTouchedSince(found, live.created)) return [];
+  // An upgrade is later than the edit, so one edit never causes two.
+  if (!isBuiltIn(object.apiVersion) || !isEditedByHand(found, live.created)) return [];
   const sent = asSent(object, live);
   const [answer] = await dryRun(read, [{ object: sent, previous: sent }], {
     method: "helm",

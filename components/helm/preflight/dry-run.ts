@@ -1,5 +1,5 @@
 // What the API server makes of a release's objects. Its answers, not the rendered text, say what changes.
-import { changesBetween, isWithin, type StatedObject } from "../../addon/dry-run/changes.ts";
+import { changesBetween, type StatedObject } from "../../addon/dry-run/changes.ts";
 import type { Position } from "../../addon/dry-run/earlier-writes.ts";
 import { checkAnswers } from "../../addon/dry-run/findings.ts";
 import { type Answer, dryRun } from "../../addon/dry-run/request.ts";
@@ -10,8 +10,9 @@ import { some } from "../../base/words.ts";
 import { workloadKind } from "../../kube/kinds.ts";
 import { groupKindOf, isBuiltIn, titleOf } from "../../kube/types.ts";
 import type { View } from "../../kube/view.ts";
+import type { ChartObject } from "../manifest.ts";
 import { asSent, byKey, objectKey, releaseId } from "../ownership.ts";
-import type { ChartObject, LiveRelease } from "../records.ts";
+import type { LiveRelease } from "../records.ts";
 import type { FieldChange, ObjectChange, ReleaseDiff } from "../rules/forecast-diff.ts";
 import { withoutLeftovers } from "../tasks/leftovers.ts";
 import { typeOf, unservedTypes } from "../tasks/unserved.ts";
@@ -85,12 +86,6 @@ export function againstLive(
       return { ...change, fields: [...fields.map((field) => shown(field, stated)), ...computed] };
     });
   return { ...diff, staying, added: [...diff.added, ...diff.staying.filter(isMissing).map(({ wanted }) => wanted)] };
-}
-
-export function restartsPods(answer: Answer | undefined): boolean {
-  return Boolean(
-    answer && workloadKind(answer.object) && answer.changes.some(({ path }) => isWithin(path, "spec.template")),
-  );
 }
 
 function cureFor({ ref, object, rejection }: Answer): string | undefined {

@@ -8,8 +8,9 @@ import { objectId, refText, titleOf } from "../../kube/types.ts";
 import type { View } from "../../kube/view.ts";
 import { unreachableNodes } from "../../wait/nodes.ts";
 import type { ChartTraits } from "../chart.ts";
+import type { ChartObject } from "../manifest.ts";
 import { objectKey, refOf } from "../ownership.ts";
-import type { ChartObject, ReleaseRef } from "../records.ts";
+import type { ReleaseRef } from "../records.ts";
 import { hooksFor, neededByPods } from "../rules/hooks.ts";
 
 /**

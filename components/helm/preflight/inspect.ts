@@ -35,7 +35,7 @@ import { quotedAsIn } from "./numbers.ts";
 import { type ChartArgs, type ChartSource, exceptedIn, isInstalledFrom, patchesNulls, recordOf } from "./release.ts";
 import { RELEASE_HOLDER } from "./removal.ts";
 import { inspectUnfinished, isUnfinished } from "./unfinished.ts";
-import { inspectNulls, type Rendered, renderUpcoming } from "./upcoming.ts";
+import { inspectNulls, renderUpcoming, type UpcomingWithHooks } from "./upcoming.ts";
 
 /** What the inspection of a release found. */
 export interface Inspected {
@@ -116,8 +116,8 @@ async function lastHealthy(preflight: Preflight, scope: Scope, args: ChartArgs, 
   return earlier?.status === "superseded" ? earlier : deployed;
 }
 
-/** How the config stands to what is installed. */
-interface Standing {
+/** How the config compares with what is installed. */
+interface Comparison {
   live: LiveRelease | undefined;
   deployed: LiveRelease | undefined;
   /** The revision that Helm compares an upgrade with: the last that it completed, if any. */
@@ -129,12 +129,12 @@ interface Standing {
   atRest: boolean;
 }
 
-async function readStanding(
+async function compareWithLive(
   preflight: Preflight,
   scope: Scope,
   args: ChartArgs,
   source: ChartSource,
-): Promise<Standing> {
+): Promise<Comparison> {
   const release = { namespace: args.namespace, name: args.release };
   const [live, deployed, stored] = await Promise.all([
     readRelease(preflight, release),
@@ -161,7 +161,7 @@ async function inspectValues(
   scope: Scope,
   args: ChartArgs,
   source: ChartSource,
-  { base, merged, atRest }: Standing,
+  { base, merged, atRest }: Comparison,
 ) {
   const nullsWork = PASSES_NULLS || patchesNulls(args, scope.spec.allow);
   const given = nullsWork ? merged : passedValues(merged);
@@ -173,7 +173,10 @@ async function inspectValues(
 }
 
 /** The revision of a failed install whose hooks only another install would run. */
-function toReinstall({ live, deployed, adopting }: Standing, upcoming: Rendered | undefined): number | undefined {
+function toReinstall(
+  { live, deployed, adopting }: Comparison,
+  upcoming: UpcomingWithHooks | undefined,
+): number | undefined {
   if (!live?.isInstall || deployed || adopting || live.status === "uninstalling") return undefined;
   const events = (upcoming ?? live).hooks.flatMap(eventsOf);
   return events.some((event) => event.endsWith("-install")) ? live.revision : undefined;
@@ -183,7 +186,7 @@ async function planHooks(
   preflight: Preflight,
   scope: Scope,
   args: ChartArgs,
-  upcoming: Rendered,
+  upcoming: UpcomingWithHooks,
   { plan, hasLeftovers, installs }: Change & { installs: boolean },
 ): Promise<HookRunner> {
   const leftovers = hasLeftovers ? "a failed revision's fields are only removed after Helm has run" : undefined;
@@ -199,7 +202,7 @@ async function planHooks(
 }
 
 function preparationOf(
-  { live, isStored }: Standing,
+  { live, isStored }: Comparison,
   change: Change,
   more: Pick<Preparation, "reinstall" | "crds">,
 ): Preparation | undefined {
@@ -215,10 +218,10 @@ export async function inspectRelease(
   args: ChartArgs,
   source: ChartSource,
 ): Promise<Inspected> {
-  const standing = await readStanding(preflight, scope, args, source);
-  const { live, deployed, base, description, atRest } = standing;
-  const { upcoming, meant } = await inspectValues(preflight, scope, args, source, standing);
-  const reinstall = toReinstall(standing, upcoming);
+  const comparison = await compareWithLive(preflight, scope, args, source);
+  const { live, deployed, base, description, atRest } = comparison;
+  const { upcoming, meant } = await inspectValues(preflight, scope, args, source, comparison);
+  const reinstall = toReinstall(comparison, upcoming);
   const installs = !live || reinstall !== undefined;
   const crds = await inspectCrds(preflight, scope, args, { source, values: meant, live, atRest, installs });
   const record = recordOf(scope, args);
@@ -235,7 +238,7 @@ export async function inspectRelease(
     meant,
     description,
     atRest,
-    planned: preparationOf(standing, change, { reinstall, crds: packed }),
+    planned: preparationOf(comparison, change, { reinstall, crds: packed }),
     crds: summary,
     hookRunner: upcoming && (await planHooks(preflight, scope, args, upcoming, { ...change, installs })),
     healthy: mayRollBack ? await lastHealthy(preflight, scope, args, deployed) : undefined,

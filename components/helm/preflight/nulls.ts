@@ -4,26 +4,17 @@ import { isDeepStrictEqual } from "node:util";
 import { gte } from "semver";
 import { PROVIDER_VERSION } from "../../addon/provider-version.ts";
 import { type Finding, refusal } from "../../base/findings.ts";
-import { isMap, type Path, settingsOf, type Values, valueAt } from "../../base/values.ts";
+import { isMap, type Path, settingsOf, type Values, valueAt, withoutNulls } from "../../base/values.ts";
 import { asKeys } from "../../config/yaml/print.ts";
+import type { ChartObject } from "../manifest.ts";
 import { byKey } from "../ownership.ts";
-import type { ChartObject, LiveRelease } from "../records.ts";
+import type { LiveRelease } from "../records.ts";
 
 export const PATCH_NULLS = "patch-nulls";
 
 export const passesNulls = (version: string): boolean => gte(version, "4.30.0-0");
 
 export const PASSES_NULLS = passesNulls(PROVIDER_VERSION);
-
-export function withoutNulls(values: Values): Values {
-  const stripped = (value: unknown): unknown => {
-    if (Array.isArray(value)) return value.map(stripped);
-    return isMap(value) ? withoutNulls(value) : value;
-  };
-  return Object.fromEntries(
-    Object.entries(values).flatMap(([key, value]) => (value === null ? [] : [[key, stripped(value)]])),
-  );
-}
 
 /** The values as they reach Helm. */
 export function passedValues(values: Values): Values {

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { type Finding, refusal, warning } from "../../base/findings.ts";
 import { mapLeaves, type Path, type Values, valueAt } from "../../base/values.ts";
 import { keyText } from "../../config/faults.ts";
-import type { ChartObject } from "../records.ts";
+import type { ChartObject } from "../manifest.ts";
 
 const isLarge = (leaf: unknown): leaf is number => Number.isSafeInteger(leaf) && Math.abs(leaf as number) >= 1e6;
 

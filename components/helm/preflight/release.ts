@@ -10,9 +10,10 @@ import { isDeferred } from "../../base/secrets.ts";
 import { mergeValues, revealed, someLeaf, type Values } from "../../base/values.ts";
 import type { ObjectRef, Reader } from "../../kube/types.ts";
 import { localChart } from "../chart.ts";
+import type { ChartObject } from "../manifest.ts";
 import { type ReleaseRecord, releaseId } from "../ownership.ts";
 import { applyPatches } from "../patches.ts";
-import { type ChartObject, describeRevision, type LiveRelease, parseDescription } from "../records.ts";
+import { describeRevision, type LiveRelease, parseDescription } from "../records.ts";
 import { type Rendering, renderWithHooks } from "../render.ts";
 import { sameVersion } from "../rules/takeover.ts";
 import {

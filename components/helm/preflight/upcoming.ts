@@ -4,21 +4,22 @@ import { CRD_KIND } from "../../addon/plan/fates.ts";
 import type { Scope } from "../../addon/scope.ts";
 import { KeelsonError } from "../../base/errors.ts";
 import { isDeferred } from "../../base/secrets.ts";
-import { someLeaf, type Values } from "../../base/values.ts";
+import { someLeaf, type Values, withoutNulls } from "../../base/values.ts";
 import { groupKindOf } from "../../kube/types.ts";
 import { type ChartTraits, traitsOf, UNKNOWN_TRAITS } from "../chart.ts";
+import type { ChartObject } from "../manifest.ts";
 import { applyPatches, judgeTargets } from "../patches.ts";
 import type { PostRender } from "../post-render.ts";
-import { type ChartObject, type LiveRelease, parseDescription } from "../records.ts";
+import { type LiveRelease, parseDescription } from "../records.ts";
 import { pathOfChart } from "../render.ts";
 import { sameVersion } from "../rules/takeover.ts";
 import { type ChartSpec, ociDigestOf } from "../schema.ts";
 import type { Upcoming } from "./forecast.ts";
-import { applyEdits, editsOfNulls, judgeNulls, nullPaths, withoutNulls } from "./nulls.ts";
+import { applyEdits, editsOfNulls, judgeNulls, nullPaths } from "./nulls.ts";
 import { preserveNumbers } from "./numbers.ts";
 import { type ChartArgs, type ChartSource, patched, patchesNulls, renderAs, rendererFor } from "./release.ts";
 
-export interface Rendered extends Upcoming {
+export interface UpcomingWithHooks extends Upcoming {
   hooks: ChartObject[];
   traits: ChartTraits;
 }
@@ -63,7 +64,7 @@ export async function renderUpcoming(
   source: ChartSource,
   given: Values,
   installed: LiveRelease | undefined,
-): Promise<Rendered | undefined> {
+): Promise<UpcomingWithHooks | undefined> {
   const first = await rendererFor(preflight, scope, args, source)(given);
   if (!first) return undefined;
   const render = async (values: Values, attempt?: number) =>

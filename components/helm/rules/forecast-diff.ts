@@ -4,8 +4,8 @@ import { isDeepStrictEqual } from "node:util";
 import { holdsData } from "../../addon/plan/data.ts";
 import { isMap, mapLeaves, valueAt } from "../../base/values.ts";
 import { keyText } from "../../config/faults.ts";
+import type { ChartObject } from "../manifest.ts";
 import { objectKey } from "../ownership.ts";
-import type { ChartObject } from "../records.ts";
 
 export interface Renderings<T = ChartObject[]> {
   /** What Helm's record holds. */

@@ -2,8 +2,8 @@
 import { isMap, mapLeaves, valueAt } from "../../base/values.ts";
 import { workloadKind } from "../../kube/kinds.ts";
 import type { ObjectRef } from "../../kube/types.ts";
+import type { ChartObject } from "../manifest.ts";
 import { refOf } from "../ownership.ts";
-import type { ChartObject } from "../records.ts";
 
 function listed({ metadata }: ChartObject, annotation: string): string[] {
   return String(metadata.annotations?.[annotation] ?? "")

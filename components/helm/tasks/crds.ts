@@ -1,7 +1,8 @@
 // Applies the CRDs of a chart's crds/ folder before Helm runs. They hold users' data, so nothing ever deletes them.
-import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
-import { withoutNulls } from "../../addon/dry-run/changes.ts";
+
 import { KeelsonError } from "../../base/errors.ts";
+import { pack, unpack } from "../../base/packed.ts";
+import { withoutNulls } from "../../base/values.ts";
 import { counted } from "../../base/words.ts";
 import { type Client, hasStatus } from "../../kube/client.ts";
 import { CRD, type Crd } from "../../kube/kinds.ts";
@@ -22,11 +23,8 @@ interface Due {
 /** The API server takes a moment to use a new schema, and nothing tells when it does. */
 const SCHEMA_DELAY_MS = 1_000;
 
-/** Megabytes of repetitive schemas become tens of kilobytes of state. */
 export function packCrds(crds: ChartCrd[]): string {
-  const due = crds.map(({ wanted, live }): Due => ({ wanted, generation: live?.metadata.generation }));
-  const params = { [constants.BROTLI_PARAM_QUALITY]: 5, [constants.BROTLI_PARAM_LGWIN]: 24 };
-  return brotliCompressSync(JSON.stringify(due), { params }).toString("base64");
+  return pack(crds.map(({ wanted, live }): Due => ({ wanted, generation: live?.metadata.generation })));
 }
 
 async function apply(client: Client, { wanted, generation }: Due): Promise<void> {
@@ -57,9 +55,11 @@ async function resend(client: Client, release: ReleaseRef, crds: Crd[]): Promise
 }
 
 export async function applyCrds(read: View, memory: Memory, release: ReleaseRef, packed: string): Promise<Verdict> {
-  const progress = (memory.get("crds") ?? {
-    due: JSON.parse(brotliDecompressSync(Buffer.from(packed, "base64")).toString()),
-  }) as { due: Due[]; appliedAt?: number; resent?: boolean };
+  const progress = (memory.get("crds") ?? { due: unpack(packed) }) as {
+    due: Due[];
+    appliedAt?: number;
+    resent?: boolean;
+  };
   memory.set("crds", progress);
   const { due, appliedAt, resent } = progress;
   if (appliedAt === undefined) {

@@ -6,15 +6,9 @@ import type { View } from "../../kube/view.ts";
 import { explainObjects } from "../../wait/explain.ts";
 import type { Memory } from "../../wait/task.ts";
 import { acting, failed, firstUnready, ready, type Verdict, waiting } from "../../wait/verdict.ts";
+import type { ChartObject } from "../manifest.ts";
 import { refOf } from "../ownership.ts";
-import {
-  type ChartObject,
-  editRecord,
-  type LiveRelease,
-  parseDescription,
-  ROLLBACK_MARK,
-  readRelease,
-} from "../records.ts";
+import { editRecord, type LiveRelease, parseDescription, ROLLBACK_MARK, readRelease } from "../records.ts";
 import { hooksFor, isDeletedOn } from "../rules/hooks.ts";
 import { withoutSecretsOf } from "../rules/secrets.ts";
 

@@ -1,10 +1,12 @@
 // Helm compares an upgrade with the last revision that it completed. What a failed one has added since, objects and
 // fields, it never takes away. This does, from Helm's own records.
+
 import { isDeepStrictEqual } from "node:util";
-import { changesBetween, withoutNulls } from "../../addon/dry-run/changes.ts";
+import { changesBetween } from "../../addon/dry-run/changes.ts";
 import { mergedInto, mergePatch } from "../../addon/dry-run/merge.ts";
 import { fateOf, type Holder } from "../../addon/plan/fates.ts";
 import { observe } from "../../addon/plan/plan.ts";
+import { withoutNulls } from "../../base/values.ts";
 import type { Client } from "../../kube/client.ts";
 import { resolveRefs, servedKind } from "../../kube/lookup.ts";
 import { Snapshot } from "../../kube/snapshot.ts";
@@ -12,9 +14,9 @@ import type { KubeObject, Reader } from "../../kube/types.ts";
 import type { View } from "../../kube/view.ts";
 import type { Memory } from "../../wait/task.ts";
 import { acting, ready, type Verdict } from "../../wait/verdict.ts";
+import type { ChartObject } from "../manifest.ts";
 import { asSent, byKey, isOwnedByRelease, objectKey, refOf, releaseId, releaseOwnership } from "../ownership.ts";
 import {
-  type ChartObject,
   type LiveRelease,
   RECORD,
   type ReleaseRef,

@@ -8,8 +8,9 @@ import { advanceStalled } from "../../wait/stalled.ts";
 import { reportsHealth } from "../../wait/status.ts";
 import { defineTask } from "../../wait/task.ts";
 import { firstUnready, ready, type Verdict, waiting } from "../../wait/verdict.ts";
+import type { ChartObject } from "../manifest.ts";
 import { refOf } from "../ownership.ts";
-import { type ChartObject, type LiveRelease, type ReleaseRef, readRelease } from "../records.ts";
+import { type LiveRelease, type ReleaseRef, readRelease } from "../records.ts";
 import { withoutSecretsOf } from "../rules/secrets.ts";
 import { runDueHooks } from "./hooks.ts";
 

@@ -14,9 +14,9 @@ import type { Kind, KubeObject, ObjectRef, Reader } from "../../kube/types.ts";
 import type { View } from "../../kube/view.ts";
 import { heldByFinalizers } from "../../wait/explain.ts";
 import { acting, failed, firstUnready, ready, type Verdict, waiting } from "../../wait/verdict.ts";
+import type { ChartObject } from "../manifest.ts";
 import { isKeptByHelm, RESOURCE_POLICY, refOf, releaseId, releaseOwnership } from "../ownership.ts";
 import {
-  type ChartObject,
   editRecord,
   historyOf,
   type LiveRelease,

@@ -2,8 +2,9 @@
 import type { Client } from "../../kube/client.ts";
 import { servedKind } from "../../kube/lookup.ts";
 import { acting, ready, type Verdict } from "../../wait/verdict.ts";
+import { type ChartObject, manifestOf } from "../manifest.ts";
 import { releaseId } from "../ownership.ts";
-import { type ChartObject, editRecord, type LiveRelease, manifestOf } from "../records.ts";
+import { editRecord, type LiveRelease } from "../records.ts";
 
 export const typeOf = ({ apiVersion, kind }: ChartObject): string => `${apiVersion} ${kind}`;
 

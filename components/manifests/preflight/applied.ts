@@ -1,9 +1,9 @@
 // What the state says was applied. An object that is still stated so needs no dry run: the provider leaves it alone.
 import type { Cluster } from "../../addon/cluster.ts";
-import { changesBetween, type StatedObject, withoutNulls } from "../../addon/dry-run/changes.ts";
+import { changesBetween, type StatedObject } from "../../addon/dry-run/changes.ts";
 import { mergedInto } from "../../addon/dry-run/merge.ts";
-import { isMap, revealed, type Values, valueAt } from "../../base/values.ts";
-import type { KubeObject } from "../../kube/types.ts";
+import { isMap, revealed, type Values, valueAt, withoutNulls } from "../../base/values.ts";
+import { type KubeObject, type ObjectRef, objectId } from "../../kube/types.ts";
 
 export interface Applied {
   /** The provider's inputs, with secrets in clear and without Keelson's annotations. */
@@ -13,7 +13,7 @@ export interface Applied {
   fieldManager: string | undefined;
 }
 
-const BOOKKEEPING = /^(keelson\/|pulumi\.com\/(skipAwait|patchForce)$)/;
+const BOOKKEEPING = /^(keelson\/|pulumi\.com\/(skipAwait|patchForce|patchFieldManager)$)/;
 
 function annotationsOf(object: unknown, bookkeeping: boolean): Values {
   const all = Object.entries(valueAt(object, ["metadata", "annotations"]) ?? {});
@@ -42,6 +42,18 @@ export async function appliedTo(cluster: Cluster, live: KubeObject): Promise<App
   const { __inputs, __fieldManager, ...seen } = withDashes(outputs) as Values;
   const object = withBookkeepingOf(__inputs as StatedObject, undefined);
   return { object, seen: seen as object as KubeObject, fieldManager: __fieldManager as string | undefined };
+}
+
+/** Whether the state has a resource for the object. A manifest may give a namespace to an object that has none. */
+export async function isResource(cluster: Cluster, ref: ObjectRef): Promise<boolean> {
+  const idsIn = async () =>
+    new Set(
+      (await cluster.state).flatMap(({ outputs: { apiVersion, kind, metadata } }) =>
+        apiVersion && isMap(metadata) ? objectId({ ...metadata, apiVersion, kind } as ObjectRef) : [],
+      ),
+    );
+  const ids = await cluster.shared(isResource, idsIn);
+  return ids.has(objectId(ref)) || ids.has(objectId({ ...ref, namespace: undefined }));
 }
 
 /** After an update that failed, the inputs are the new ones and the object is not. */

@@ -1,7 +1,7 @@
 import type { Preflight } from "../../addon/cluster.ts";
 import { checkAnswers } from "../../addon/dry-run/findings.ts";
 import type { Answer } from "../../addon/dry-run/request.ts";
-import type { Handling, ObjectManifest } from "../../addon/object.ts";
+import type { ObjectManifest } from "../../addon/object.ts";
 import { lossesByScaling } from "../../addon/plan/data.ts";
 import type { ObjectPlan } from "../../addon/plan/plan.ts";
 import { PROVIDER_VERSION } from "../../addon/provider-version.ts";
@@ -13,6 +13,7 @@ import { releaseHolding, releaseId } from "../../helm/ownership.ts";
 import { readOwner } from "../../helm/records.ts";
 import { readObject, resolveRefs } from "../../kube/lookup.ts";
 import { type ObjectRef, titleOf } from "../../kube/types.ts";
+import { describeBulk } from "../rules/bulk.ts";
 import { fieldsLostByProvider } from "../rules/provider.ts";
 import { describeReplacement } from "../rules/replacement.ts";
 import type { InventoryInputs } from "../tasks/inventory.ts";
@@ -25,6 +26,8 @@ export function refOfManifest({ apiVersion, kind, metadata: { name, namespace } 
 
 export interface Listed {
   objects: ObjectManifest[];
+  /** Those that Keelson applies itself, unless the state has a resource for them. */
+  bulk?: ReadonlySet<ObjectManifest>;
   /** These are shared with other add-ons, and never deleted. */
   namespaces?: ObjectManifest[];
   patches?: ObjectManifest[];
@@ -36,7 +39,7 @@ export interface Listed {
 
 interface Inspected {
   refs: ObjectRef[];
-  handlings: Handling[];
+  decisions: Decision[];
   planned: InventoryInputs["planned"];
 }
 
@@ -71,13 +74,13 @@ function describe({ ref, replace, patch, losses }: Decision): Finding[] {
 }
 
 export async function inspectListed(preflight: Preflight, scope: Scope, listed: Listed): Promise<Inspected> {
-  const { objects, namespaces = [], patches = [], patchManager, locate } = listed;
+  const { objects, namespaces = [], patches = [], patchManager, locate, bulk } = listed;
   const located = await locate?.(preflight);
   const refs = objects.map((object) => ({ ...refOfManifest(object), ...located }));
   const resolved = await resolveRefs(preflight.client, refs);
   const pairs = resolved.map((ref, index) => [ref, objects[index] as ObjectManifest] as const);
   const [decisions, ofNamespaces, ofPatches] = await Promise.all([
-    decideWrites(preflight, scope, pairs),
+    decideWrites(preflight, scope, pairs, bulk),
     askAboutNamespaces(preflight, namespaces),
     askAboutPatches(preflight, scope, patches, patchManager),
   ]);
@@ -104,11 +107,12 @@ export async function inspectListed(preflight: Preflight, scope: Scope, listed: 
   preflight.report(
     ...(await Promise.all(resolved.map((ref) => checkRelease(preflight, scope, plan, ref)))).flat(),
     ...checkAnswers(answers, { plan, scope, unknownFields: "refuse", staged: true }),
-    ...ofObjects.flatMap(checkLostFields),
+    ...decisions.flatMap(({ answer, due }) => (answer && !due ? checkLostFields(answer) : [])),
+    ...describeBulk(decisions.flatMap(({ answer, due, replace }) => (answer && due && !replace ? answer : []))),
     ...decisions.flatMap(describe),
   );
   const replace = decisions.flatMap(({ ref, replace }) => (replace ? [{ ref, uid: replace.uid }] : []));
   const patch = decisions.flatMap(({ ref, patch }) => (patch ? [{ ref, patch: JSON.stringify(patch) }] : []));
   const planned = replace.length + patch.length > 0 ? { replace, patch } : undefined;
-  return { refs, handlings: decisions.map(({ handling }) => handling), planned };
+  return { refs, decisions, planned };
 }

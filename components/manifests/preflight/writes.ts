@@ -1,7 +1,7 @@
 // Asks the API server about each object that an add-on creates or changes, and decides how the change is made.
 import { isDeepStrictEqual } from "node:util";
-import { ADDON_ANNOTATION, OWNER_ANNOTATION } from "../../addon/annotations.ts";
-import { withoutNulls } from "../../addon/dry-run/changes.ts";
+import { ADDON_ANNOTATION, BULK_MANAGER, OWNER_ANNOTATION, wasAppliedInBulk } from "../../addon/annotations.ts";
+import type { StatedObject } from "../../addon/dry-run/changes.ts";
 import { type Answer, dryRun, type Write } from "../../addon/dry-run/request.ts";
 import type { Handling, ObjectManifest } from "../../addon/object.ts";
 import { dataIn, findReplacement, lossesByScaling } from "../../addon/plan/data.ts";
@@ -9,15 +9,16 @@ import type { Loss } from "../../addon/plan/fates.ts";
 import { tasksOf } from "../../addon/plan/holders.ts";
 import type { Scope } from "../../addon/scope.ts";
 import { isDeferred } from "../../base/secrets.ts";
-import { contains, revealed, someLeaf, type Values, valueAt } from "../../base/values.ts";
+import { contains, revealed, someLeaf, type Values, valueAt, withoutNulls } from "../../base/values.ts";
 import { some } from "../../base/words.ts";
 import { NAMESPACE } from "../../kube/kinds.ts";
 import { type ResolvedRef, readObject, resolveRefs } from "../../kube/lookup.ts";
 import { type KubeObject, objectId } from "../../kube/types.ts";
 import type { View } from "../../kube/view.ts";
+import { isAsMarked, markedForBulk } from "../rules/bulk.ts";
 import { replacingFields, specAsBefore, withBlanksAsStored, withRestartOf } from "../rules/provider.ts";
 import { isReplaceable, keysOfOthers, strategyPatch } from "../rules/replacement.ts";
-import { type Applied, appliedTo, isAsApplied, withBookkeepingOf } from "./applied.ts";
+import { type Applied, appliedTo, isAsApplied, isResource, withBookkeepingOf } from "./applied.ts";
 
 /** What a run does with one listed object. */
 export interface Decision {
@@ -30,6 +31,8 @@ export interface Decision {
   /** A merge patch that goes first. */
   patch?: Values | undefined;
   losses: Loss[];
+  /** What is to be applied in bulk. Unset for a resource, and for an object that stays as it is. */
+  due?: StatedObject | undefined;
 }
 
 interface Pending {
@@ -41,6 +44,7 @@ interface Pending {
   replacement?: Awaited<ReturnType<typeof findReplacement>>;
   /** Unset where there is nothing to ask. */
   write?: Write;
+  inBulk?: boolean;
 }
 
 /** At its next update the provider takes over what kubectl set, and removes it unless the inputs have it. */
@@ -65,11 +69,19 @@ async function prepare(read: View, scope: Scope, ref: ResolvedRef, object: Objec
   const write: Write = {
     object: withoutNulls(withBookkeepingOf(withRestartOf({ ...stated, metadata }, live), live)),
     previous: applied?.object,
-    fieldManager: applied?.fieldManager,
+    fieldManager: wasAppliedInBulk(live) ? BULK_MANAGER : applied?.fieldManager,
     // A dry run of an apply would show neither that takeover nor the patch that goes first.
     method: strategyPatch(object, live) || (applied && setByKubectl(live).length > 0) ? "merge" : "apply",
   };
   return { ref, object, live, applied, replacement, write };
+}
+
+async function prepareInBulk(read: View, scope: Scope, ref: ResolvedRef, object: ObjectManifest): Promise<Pending> {
+  const live = await readObject(read, ref, { metadataOnly: false });
+  const marked = markedForBulk({ ...object, metadata: { ...object.metadata, namespace: ref.namespace } }, scope);
+  if (isAsMarked(marked, live)) return { ref, object, live, inBulk: true };
+  const method = strategyPatch(object, live) ? "merge" : "apply";
+  return { ref, object, live, inBulk: true, write: { object: marked, fieldManager: BULK_MANAGER, method } };
 }
 
 /** The fields for which the object has to be replaced, if it may be. */
@@ -89,7 +101,7 @@ async function askToCreate(read: View, { ref, object }: Pending): Promise<Answer
 }
 
 async function replace(read: View, pending: Pending, live: KubeObject, fields: string[]): Promise<Decision> {
-  const { ref, object, applied } = pending;
+  const { ref, object, applied, inBulk, write } = pending;
   const foreign = keysOfOthers(live, revealed(object), applied?.object);
   const losesData = foreign.length > 0 || (await dataIn(read, ref, live));
   const keys = foreign.length > 0 ? `, and the manifest does not hold its keys ${some(foreign)}` : "";
@@ -100,6 +112,7 @@ async function replace(read: View, pending: Pending, live: KubeObject, fields: s
     answer: await askToCreate(read, pending),
     replace: { uid: live.metadata.uid ?? "", fields },
     losses: losesData ? [{ ref, fate: "replaced", cause }] : [],
+    due: inBulk ? write?.object : undefined,
   };
 }
 
@@ -120,10 +133,14 @@ async function decide(read: View, scope: Scope, pending: Pending, answer: Answer
     const rejection = { reason: "immutable", fields, message } as const;
     return { ref, handling: {}, answer: answer && { ...answer, outcome: "rejected", rejection }, losses: [] };
   }
+  const patch = write && strategyPatch(object, live);
+  if (pending.inBulk) {
+    const due = answer?.outcome === "unchanged" ? undefined : write?.object;
+    return { ref, handling: {}, answer, patch, losses: [], due };
+  }
   const isUpdated = answer?.outcome === "changed" || live?.metadata.annotations?.[ADDON_ANNOTATION] !== scope.key;
   const isSettled = applied && answer?.result && !answer.rejection && !replacement;
   const spelled = isSettled ? { ...object, spec: specAsBefore(object, applied.object) } : object;
-  const patch = write && strategyPatch(object, live);
   // The provider's own dry run knows nothing of what goes first, but for a CRD or a namespace that is new.
   const isPremature = answer?.rejection && !/^(unserved|no-namespace)$/.test(answer.rejection.reason);
   const unchanged = answer ? answer.outcome === "unchanged" && answer.result : applied?.seen;
@@ -144,8 +161,14 @@ export async function decideWrites(
   read: View,
   scope: Scope,
   objects: (readonly [ResolvedRef, ObjectManifest])[],
+  bulk: ReadonlySet<ObjectManifest> | undefined,
 ): Promise<Decision[]> {
-  const pendings = await Promise.all(objects.map(([ref, object]) => prepare(read, scope, ref, object)));
+  const pendings = await Promise.all(
+    objects.map(async ([ref, object]) => {
+      const inBulk = bulk?.has(object) && !(await isResource(scope.cluster, ref));
+      return (inBulk ? prepareInBulk : prepare)(read, scope, ref, object);
+    }),
+  );
   const writes = pendings.flatMap(({ write }) => write ?? []);
   const answers = await dryRun(read, writes, { method: "apply" });
   const answerTo = new Map(writes.map((write, index) => [write as Write | undefined, answers[index]]));

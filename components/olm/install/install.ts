@@ -4,6 +4,7 @@ import { sharedNamespace } from "../../addon/namespace.ts";
 import { managedObject } from "../../addon/object.ts";
 import { Scope } from "../../addon/scope.ts";
 import { inventoryOf } from "../../manifests/inventory.ts";
+import { bulkAmong } from "../../manifests/rules/bulk.ts";
 import { applicable, STAGES, stageOf } from "../../manifests/rules/checks.ts";
 import type { Manifest } from "../../manifests/schema.ts";
 import { olmInstalls } from "./in-stack.ts";
@@ -23,7 +24,9 @@ function declareObjects(
   const namespaces = all
     .filter(({ kind }) => kind === "Namespace")
     .map(({ metadata: { name, labels, annotations } }) => sharedNamespace(scope, name, labels, annotations));
-  const optionsOf = inventoryOf(scope, { objects });
+  const catalogs = objects.filter(({ kind }) => kind === catalogKind);
+  const others = objects.filter(({ kind }) => kind !== catalogKind);
+  const { optionsOf, declare } = inventoryOf(scope, { objects, bulk: bulkAmong(others) });
   const task = (
     module: string,
     kind: string,
@@ -38,24 +41,20 @@ function declareObjects(
     ...namespaces,
     task("olm", "Uninstall", scope.name, inputs, optionsOf(controller, []).dependsOn),
   ];
-  const declare = (members: Manifest[]) =>
-    members.map((object) => managedObject(scope, object, optionsOf(object, earlier)));
   const admit = (name: string, members: Manifest[]) =>
     members.length > 0 ? [task("manifests", "Admission", name, { objects: members }, earlier)] : earlier;
 
-  const catalogs = objects.filter(({ kind }) => kind === catalogKind);
-  const others = objects.filter(({ kind }) => kind !== catalogKind);
   for (const stage of STAGES) {
     const members = others.filter((object) => stageOf(object) === stage);
     if (stage === "custom") earlier = admit(scope.name, members);
-    if (members.length > 0) earlier = declare(members).map(({ resource }) => resource);
+    if (members.length > 0) earlier = declare(stage, members, earlier);
   }
   // Catalogs come once OLM runs: a ClusterCatalog passes its webhook, and a broken OLM is then not taken for a slow catalog.
   const running = task("manifests", "Ready", scope.name, { checks: readyChecks(others) }, earlier);
   earlier = [running];
   earlier = admit(`${scope.name}/catalogs`, catalogs);
-  const waits = declare(catalogs).map(({ resource, uid, generation }, index) => {
-    const catalog = catalogs[index] as Manifest;
+  const waits = catalogs.map((catalog) => {
+    const { resource, uid, generation } = managedObject(scope, catalog, optionsOf(catalog, earlier));
     const { name, namespace } = catalog.metadata;
     return major === "v0"
       ? task("olm", "CatalogWait", name, { name, namespace, revision: { uid, generation } }, [resource])

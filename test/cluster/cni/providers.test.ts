@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
-import { packCrds } from "../../../components/cni/calico/crds.ts";
+import { pack } from "../../../components/base/packed.ts";
+import { markCrds } from "../../../components/cni/calico/crds.ts";
 import { readAddresses } from "../../../components/cni/preflight/cluster.ts";
 import {
   CalicoCrds,
@@ -162,7 +163,7 @@ describe("with one", { concurrency: true }, () => {
   test("Calico: CRDs, readiness and teardown", async () => {
     const chart = calicoChartAt(sandbox, "v3.29.3");
     const crds = objectsIn(await sandbox.helm("show", "crds", chart));
-    const applied = await run(CalicoCrds, { packed: packCrds(crds) });
+    const applied = await run(CalicoCrds, { packed: pack(markCrds(crds)) });
     assert.equal(await drifted(CalicoCrds, applied), false);
 
     const cidr = "10.20.0.0/16";

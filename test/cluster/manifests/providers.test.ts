@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
-import { Admission, Patches } from "../../../components/manifests/providers.ts";
+import { pack } from "../../../components/base/packed.ts";
+import { Admission, Apply, Patches } from "../../../components/manifests/providers.ts";
 import { crdFor } from "../../support/chart.ts";
+import { objectOf } from "../../support/objects.ts";
 import { eventually, startSandbox } from "../../support/sandbox.ts";
 import { taskInputs } from "../../support/task.ts";
 
@@ -72,4 +74,20 @@ test("a patch merges lists by key, shows no diff for another spelling, and never
 
   await sandbox.patch("Deployment", "theirs", "default", { spec: { template } });
   assert.deepEqual(await Patches.diff(id, outs, inputs), { changes: true });
+});
+
+test("objects in bulk wait for their namespace, and a rejection names the object and spares the rest", async () => {
+  const apply = (...objects) => Apply.create({ ...taskInputs(sandbox), planned: pack(objects) });
+  const applied = apply(objectOf("ConfigMap", "late/a"), objectOf("ConfigMap", "early"));
+  await eventually(async () => assert.ok(await sandbox.get("ConfigMap", "early", "default")));
+  await sandbox.kubectl("create", "namespace", "late");
+  assert.equal((await applied).outs.planned, undefined);
+  assert.ok(await sandbox.get("ConfigMap", "a", "late"));
+
+  const invalid = objectOf("ConfigMap", "invalid", { data: { "no spaces": "1" } });
+  await assert.rejects(
+    apply(invalid, objectOf("ConfigMap", "sound")),
+    /ConfigMap default\/invalid cannot be applied: .*no spaces.*Correct that/s,
+  );
+  assert.ok(await sandbox.get("ConfigMap", "sound", "default"));
 });
