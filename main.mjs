@@ -20,9 +20,10 @@ export default async function main() {
       `Keelson needs Node 22.18 or later, and this is ${process.version}. Put a newer node first on PATH.`,
     );
   }
-  const { printPlainly, quietSdk } = await import("./components/addon/pulumi-internals.ts");
+  const { printPlainly, quietSdk, startDynamicProvider } = await import("./components/addon/pulumi-internals.ts");
   process.prependListener("uncaughtException", printPlainly).prependListener("unhandledRejection", printPlainly);
   quietSdk();
+  await startDynamicProvider();
   try {
     return (await import("./index.ts")).default;
   } catch (error) {

@@ -2,6 +2,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { KeelsonError, messageOf } from "../components/base/errors.ts";
@@ -29,6 +31,17 @@ const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 /** Under npx one Ctrl-C arrives twice, from the terminal and from npm, and a second one makes Pulumi stop at once. */
 const SAME_KEYPRESS_MS = 500;
 
+/** What a program cannot set for itself. The environment overrides these. */
+function fasterSettings(project = "."): NodeJS.ProcessEnv {
+  const modules = resolve(project, "node_modules");
+  return {
+    PULUMI_PARALLEL: String(Math.max(32, 4 * availableParallelism())),
+    PULUMI_PARALLEL_DIFF: "true",
+    // The same place as in providers.cjs. Set from here, it also serves Pulumi's SDK, which loads first.
+    ...(existsSync(modules) && { NODE_COMPILE_CACHE: join(modules, ".cache", "keelson") }),
+  };
+}
+
 export async function runPulumi(
   args: string[],
   { stack, project, refresh }: Run,
@@ -41,7 +54,7 @@ export async function runPulumi(
   const detached = process.platform !== "win32";
   const pulumi = spawn("pulumi", [...args, "--json", "--non-interactive", "--color=never", ...flags], {
     cwd: project,
-    env: { ...process.env, ...env },
+    env: { ...fasterSettings(project), ...process.env, ...env },
     stdio: ["ignore", "pipe", "pipe"],
     detached,
   });

@@ -1,4 +1,5 @@
 // All that Keelson uses of Pulumi's SDK beyond its documented API. The test of this file fails when one of them changes.
+import { setTimeout as sleep } from "node:timers/promises";
 import * as pulumi from "@pulumi/pulumi";
 import { MockMonitor } from "@pulumi/pulumi/runtime/mocks.js";
 import * as state from "@pulumi/pulumi/runtime/state.js";
@@ -11,6 +12,8 @@ interface Store {
   settings: { options: { parallel?: number; engineAddr?: string | undefined } };
   keelson?: Map<unknown, unknown>;
 }
+
+const SEND_MS = 30;
 
 const store = (): Store => (state as unknown as { getStore(): Store }).getStore();
 
@@ -78,6 +81,14 @@ export function quietSdk(): void {
     error.message === "" ? error.name : [Error.prototype.toString.call(error), ...frames].join("\n    at ");
   // Each line is a call to the engine, whether or not it is shown, and they outnumber all other calls.
   Reflect.set(pulumi.log, "debug", async () => {});
+}
+
+/** The engine starts a provider at its first call. This one is turned down, but the process then loads beside Keelson. */
+export async function startDynamicProvider(): Promise<void> {
+  if (isMocked()) return;
+  pulumi.runtime.invoke("pulumi-nodejs:keelson:start", {}).catch(() => {});
+  // Loading blocks the event loop, so the call has to leave first.
+  await sleep(SEND_MS);
 }
 
 /** In the dynamic providers' process, which the SDK does not connect to the engine, whose address is its argument. */

@@ -52,6 +52,7 @@ export function mapLeaves(value: unknown, change: (leaf: unknown, path: Path) =>
 }
 
 export function withoutNulls<T>(value: T): T {
+  if (!someLeaf(value, (leaf) => leaf === null || leaf === undefined)) return value;
   if (Array.isArray(value)) return value.map(withoutNulls) as T;
   if (!isMap(value)) return value;
   const stated = Object.entries(value).filter(([, item]) => item !== null && item !== undefined);
@@ -72,8 +73,9 @@ export function fromSettings(settings: { path: Path; value: unknown }[]): Values
   );
 }
 
-/** A copy with secrets in clear, for comparing. Never print it. */
+/** The value with its secrets in clear, for comparing. Never print it. */
 export function revealed<T>(value: T): T {
+  if (!someLeaf(value, (leaf) => leaf instanceof SecretText)) return value;
   return mapLeaves(value, (leaf) => (leaf instanceof SecretText ? leaf.revealTyped() : leaf)) as T;
 }
 

@@ -128,6 +128,7 @@ export function restartsPods(write: { object: StatedObject; changes: FieldChange
 }
 
 function missingFrom(stated: unknown, kept: unknown[], path: Path): Path[] {
+  if (kept.length === 1 && isDeepStrictEqual(stated, kept[0])) return [];
   // A webhook may add items, so a field counts as kept when any item has it.
   if (Array.isArray(stated)) return stated.flatMap((item, index) => missingFrom(item, kept.flat(), [...path, index]));
   const key = String(path.at(-1));

@@ -87,3 +87,8 @@ test("a refusal keeps its message when a resource's input awaits it", async () =
   const a = refused().catch(internals.throwUnprefixed);
   await assert.rejects(pulumi.runtime.serializeProperties("", { a }), { message: "Refused." });
 });
+
+test("the dynamic providers' process turns down the call that starts it", () => {
+  const invoke = /async invoke\(call, callback\) \{.*?\n {4}\}/s.exec(sdkSource("cmd/dynamic-provider/index.js"));
+  assert.match(invoke[0], /callback\(new Error\(`unknown function/);
+});
