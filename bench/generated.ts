@@ -55,10 +55,10 @@ const SIZES = {
   cilium: [25, 3, 0, 0],
   "ingress-nginx": [18, 1, 0, 0],
   longhorn: [44, 3, 22, 148],
-  metallb: [42, 4, 13, 112],
   "metrics-server": [8, 1, 0, 0],
   "node-feature-discovery": [21, 3, 3, 39],
   "prometheus-operator-crds": [10, 0, 10, 4506],
+  "rook-ceph": [59, 1, 21, 944],
   traefik: [31, 1, 25, 428],
 } as const;
 

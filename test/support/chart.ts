@@ -59,3 +59,11 @@ export function crdFor(kind, { group = "example.com", versions = ["v1"], scope =
     },
   };
 }
+
+/** A CRD whose `spec` has exactly these text fields. */
+export function strictCrd(kind, fields, options = {}) {
+  const crd = crdFor(kind, options);
+  const properties = Object.fromEntries(fields.map((field) => [field, { type: "string" }]));
+  const schema = { openAPIV3Schema: { type: "object", properties: { spec: { type: "object", properties } } } };
+  return { ...crd, spec: { ...crd.spec, versions: crd.spec.versions.map((version) => ({ ...version, schema })) } };
+}

@@ -1,3 +1,5 @@
+import { strictCrd } from "./chart.ts";
+
 /** An object in the namespace `default`, unless its name is `namespace/name`. */
 export function objectOf(type: string, path: string, fields = {}) {
   const [kind, apiVersion = "v1"] = type.split(" ").reverse();
@@ -33,19 +35,4 @@ export function storageClass(name: string, parameters = {}) {
 }
 
 /** A cluster-scoped kind of group example.com, whose spec has just these string fields. */
-export function strictCrd(kind: string, ...fields: string[]) {
-  const spec = { type: "object", properties: Object.fromEntries(fields.map((field) => [field, { type: "string" }])) };
-  const schema = { openAPIV3Schema: { type: "object", properties: { spec } } };
-  const plural = `${kind.toLowerCase()}s`;
-  return {
-    apiVersion: "apiextensions.k8s.io/v1",
-    kind: "CustomResourceDefinition",
-    metadata: { name: `${plural}.example.com` },
-    spec: {
-      group: "example.com",
-      scope: "Cluster",
-      names: { kind, plural },
-      versions: [{ name: "v1", served: true, storage: true, schema }],
-    },
-  };
-}
+export const clusterCrd = (kind: string, ...fields: string[]) => strictCrd(kind, fields, { scope: "Cluster" });

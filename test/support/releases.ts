@@ -1,6 +1,5 @@
 // Templates for the charts of the tests of a release's lifecycle.
 import { stringify } from "yaml";
-import { crdFor } from "./chart.ts";
 
 /** A Job that fails within seconds while `.Values.hookFails` is set. */
 export const hookJob = (name, events) => `apiVersion: batch/v1
@@ -69,14 +68,6 @@ kind: ConfigMap
 metadata: { name: "{{ .Release.Name }}-extra" }
 {{- end }}
 `;
-
-/** A CRD whose `spec` has exactly these text fields. */
-export function strictCrd(kind, fields, options = {}) {
-  const crd = crdFor(kind, options);
-  const properties = Object.fromEntries(fields.map((field) => [field, { type: "string" }]));
-  const schema = { openAPIV3Schema: { type: "object", properties: { spec: { type: "object", properties } } } };
-  return { ...crd, spec: { ...crd.spec, versions: crd.spec.versions.map((version) => ({ ...version, schema })) } };
-}
 
 export const box = (spec) =>
   stringify({ apiVersion: "example.com/v1", kind: "Box", metadata: { name: "first" }, spec });

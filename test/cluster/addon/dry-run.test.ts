@@ -11,7 +11,7 @@ import { SecretText } from "../../../components/base/secrets.ts";
 import { Client } from "../../../components/kube/client.ts";
 import { DEPLOYMENT } from "../../../components/kube/kinds.ts";
 import { Snapshot } from "../../../components/kube/snapshot.ts";
-import { deployment, job, objectOf, statefulSet, storageClass, strictCrd } from "../../support/objects.ts";
+import { clusterCrd, deployment, job, objectOf, statefulSet, storageClass } from "../../support/objects.ts";
 import { eventually, startSandbox } from "../../support/sandbox.ts";
 
 const MARKER = "marker-7c1e";
@@ -157,16 +157,16 @@ test("a custom resource is judged by the CRD that the run brings", async () => {
   const unserved = await ask(widget({ a: "x" }));
   assert.match(messages(unserved)[0], /serves no kind Widget.*CRD.*dependsOn/);
   assert.equal(messages(unserved, { settings: [objectOf("ConfigMap", "a")] }).length, 1);
-  assert.deepEqual(messages(unserved, { crds: [strictCrd("Widget", "a")] }), []);
+  assert.deepEqual(messages(unserved, { crds: [clusterCrd("Widget", "a")] }), []);
   assert.deepEqual(messages(unserved, { controller: [deployment("a")] }), []);
-  assert.match(messages(unserved, { crds: [strictCrd("Widget", "b")] })[0], /sets spec\.a, which Widget/);
+  assert.match(messages(unserved, { crds: [clusterCrd("Widget", "b")] })[0], /sets spec\.a, which Widget/);
 
-  await sandbox.apply(strictCrd("Widget", "a"));
+  await sandbox.apply(clusterCrd("Widget", "a"));
   await eventually(() => sandbox.apply(widget({ a: "x" })));
   for (const method of METHODS) {
     const answer = await ask(widget({ a: "x", c: "z" }), { method, previous: widget({ a: "x" }) });
     assert.match(messages(answer)[0], /Widget w sets spec\.c, which/);
-    assert.deepEqual(messages(answer, { crds: [strictCrd("Widget", "a", "c")] }), []);
+    assert.deepEqual(messages(answer, { crds: [clusterCrd("Widget", "a", "c")] }), []);
   }
   const same = widget({ a: "chart" });
   assert.equal((await ask(same, { previous: same })).outcome, "unchanged", "Helm would not undo the edit");

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { test } from "node:test";
 import { stringify } from "yaml";
-import { chartFiles } from "../../support/chart.ts";
-import { box, EXTRAS, GATED_HOOK, LOAD_BALANCER, READY_GATE, strictCrd } from "../../support/releases.ts";
+import { chartFiles, strictCrd } from "../../support/chart.ts";
+import { box, EXTRAS, GATED_HOOK, LOAD_BALANCER, READY_GATE } from "../../support/releases.ts";
 import { startSandbox } from "../../support/sandbox.ts";
 import { createStack, fails, isEmpty, succeeds } from "../../support/stack.ts";
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
-import { deployment, objectOf, strictCrd } from "../../support/objects.ts";
+import { clusterCrd, deployment, objectOf } from "../../support/objects.ts";
 import { reportOn, texts } from "../../support/report.ts";
 import { startSandbox } from "../../support/sandbox.ts";
 import { createStack, isEmpty, succeeds } from "../../support/stack.ts";
@@ -20,7 +20,7 @@ before(async () => {
 after(() => sandbox.stop());
 
 const live = (name) => sandbox.get("ConfigMap", name, "default");
-const staying = [map("first"), secret, strictCrd("Widget", "size"), widget, ...filler];
+const staying = [map("first"), secret, clusterCrd("Widget", "size"), widget, ...filler];
 
 test("a manifest that grows large keeps its resources, and applies the rest in bulk", async () => {
   succeeds(await stack.up());

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
-import { deployment, objectOf, strictCrd } from "../../support/objects.ts";
+import { clusterCrd, deployment, objectOf } from "../../support/objects.ts";
 import { startSandbox } from "../../support/sandbox.ts";
 import { createStack, fails, isEmpty, succeeds } from "../../support/stack.ts";
 
-const crd = strictCrd("Widget", "size");
+const crd = clusterCrd("Widget", "size");
 Object.assign(crd.spec.versions[0].schema.openAPIV3Schema, { required: [], nullable: false, description: "" });
 crd.spec.preserveUnknownFields = false;
 const blanks = {

@@ -7,9 +7,9 @@ import { after, before, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { stringify } from "yaml";
 import { PASSES_NULLS } from "../../../components/helm/preflight/nulls.ts";
-import { chartFiles, crdFor } from "../../support/chart.ts";
+import { chartFiles, crdFor, strictCrd } from "../../support/chart.ts";
 import { CREDENTIALS, startMirror, trusting } from "../../support/chart-mirror.ts";
-import { box, EXTRAS, GATED_HOOK, hookJob, READY_GATE, strictCrd } from "../../support/releases.ts";
+import { box, EXTRAS, GATED_HOOK, hookJob, READY_GATE } from "../../support/releases.ts";
 import { eventually, startSandbox } from "../../support/sandbox.ts";
 import { createStack, fails, isEmpty, succeeds } from "../../support/stack.ts";
 

@@ -17,9 +17,8 @@ import { judgeCrds } from "../../../components/helm/rules/crds.ts";
 import { hooksFor } from "../../../components/helm/rules/hooks.ts";
 import { optionalChart, releaseSchema } from "../../../components/helm/schema.ts";
 import { withoutLeftovers } from "../../../components/helm/tasks/leftovers.ts";
-import { chartFiles } from "../../support/chart.ts";
+import { chartFiles, strictCrd } from "../../support/chart.ts";
 import { writeFiles } from "../../support/project.ts";
-import { strictCrd } from "../../support/releases.ts";
 
 const release = { namespace: "ns", name: "web" };
 const object = (kind, name, rest = {}) => ({ apiVersion: "v1", kind, metadata: { name }, ...rest });

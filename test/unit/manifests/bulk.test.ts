@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { SecretText } from "../../../components/base/secrets.ts";
 import { bulkAmong, isAsMarked, markedForBulk } from "../../../components/manifests/rules/bulk.ts";
 import { claim } from "../../support/data.ts";
-import { deployment, objectOf, statefulSet, strictCrd } from "../../support/objects.ts";
+import { clusterCrd, deployment, objectOf, statefulSet } from "../../support/objects.ts";
 
 const maps = (length) => Array.from({ length }, (_, index) => objectOf("ConfigMap", `map-${index}`));
 const HOLDER = { owner: "keelson/test", key: "keelson:manifests.all" };
@@ -11,7 +11,7 @@ const HOLDER = { owner: "keelson/test", key: "keelson:manifests.all" };
 test("objects go in bulk only where they are many or large", () => {
   assert.equal(bulkAmong(maps(50)).size, 0);
   assert.equal(bulkAmong(maps(51)).size, 51);
-  const crd = strictCrd("Widget", ...Array.from({ length: 10_000 }, (_, index) => `field${index}`));
+  const crd = clusterCrd("Widget", ...Array.from({ length: 10_000 }, (_, index) => `field${index}`));
   assert.deepEqual([...bulkAmong([crd])], [crd]);
 });
 
