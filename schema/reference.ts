@@ -41,11 +41,21 @@ interface Row {
   required: boolean;
 }
 
+const COMMON = "every add-on";
+const commonKeys = z.toJSONSchema(z.object(addonKeys([])), { io: "input", target: "draft-7" }) as Shape;
+
+/** What every add-on has is explained only there. */
+function meaningOf(name: string, shape: Shape, parent: string): string {
+  return parent !== COMMON && shape.description === commonKeys.properties?.[name]?.description
+    ? ""
+    : prose(shape.description);
+}
+
 function rowsOf(shape: Shape, parent: string, prefix = ""): Row[] {
   return Object.entries(shape.properties ?? {}).flatMap(([name, each]) => {
     const key = prefix + name;
     const required = shape.required?.includes(name) ?? false;
-    const cells = `${typeOf(each)} | ${prose(each.description)}${defaultOf(each, required)}`;
+    const cells = `${typeOf(each)} | ${(meaningOf(name, each, parent) + defaultOf(each, required)).trim()}`;
     const inner = each.items ?? each;
     const list = each.items ? "[]" : "";
     // An object's own fields are Kubernetes's to describe.
@@ -54,8 +64,6 @@ function rowsOf(shape: Shape, parent: string, prefix = ""): Row[] {
     return [{ key, parent, cells, required, identity: JSON.stringify([name, each, required]) }, ...nested];
   });
 }
-
-const COMMON = "every add-on";
 
 /** Describes each optional key once. `described` holds the parent under which a key first appeared. */
 function tableOf(rows: Row[], described: Map<string, string>): string {
@@ -84,7 +92,6 @@ function sectionOf(key: string, shape: Shape, described: Map<string, string>): s
 }
 
 export function referencePage(): string {
-  const common = z.toJSONSchema(z.object(addonKeys([])), { io: "input", target: "draft-7" }) as Shape;
   const described = new Map<string, string>();
   const parts = [
     "# Configuration reference",
@@ -92,7 +99,7 @@ export function referencePage(): string {
     "Every key of a stack file. All `keelson:` keys are optional, and an unknown key is an error.\n[Configuration](configuration.md) explains merging, variables and guards.",
     "## Every add-on",
     "A section lists one of these again where its default or its guards differ.",
-    tableOf(rowsOf(common, COMMON), described),
+    tableOf(rowsOf(commonKeys, COMMON), described),
     ...Object.entries(stackShapes()).map(([key, shape]) => sectionOf(key, shape, described)),
   ];
   return `${parts.join("\n\n")}\n`;

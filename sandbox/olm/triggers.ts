@@ -1,4 +1,15 @@
 // Which change wakes which controller. What is missing here is on purpose: it is why OLM's conditions go stale.
+//
+// Like OLM, the simulator has these quirks:
+// - While all Subscriptions in a namespace are UpgradePending, edits to them do nothing.
+// - Deleting a CSV or a catalog starts no resolution, so ResolutionFailed and AtLatestKnown outlive their cause until the
+//   next edit, or the resync 15 minutes later.
+// - A CSV can succeed before its Subscription names it, and an upgrade passes through "exists and is not referenced by a
+//   subscription".
+// - BundleUnpacking stays true while a plan waits, and BundleUnpackFailed while a deleted Job is retried.
+// - Approving a plan before its status is written yields a second plan.
+// - spec.config reaches a Deployment only once installedCSV names the CSV, and only while the Deployment is healthy.
+// - Finished CSVs are copied into every target namespace, unless OLMConfig disables that.
 import type { KubeObject, OnChange } from "../api.ts";
 import { loadLayer, syncCatalog } from "./controllers/catalogs.ts";
 import { reachesOut, syncCopies } from "./controllers/copies.ts";
