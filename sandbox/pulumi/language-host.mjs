@@ -1,6 +1,7 @@
 // Stands in for pulumi-language-nodejs, which no package registry offers. It only runs programs.
 import { spawn } from "node:child_process";
 import { createRequire } from "node:module";
+import { createServer } from "node:net";
 import { join } from "node:path";
 
 const sdk = createRequire(createRequire(import.meta.url).resolve("@pulumi/pulumi"));
@@ -65,14 +66,30 @@ const handlers = {
 
 const server = new grpc.Server({ "grpc.max_receive_message_length": -1 });
 server.addService(LanguageRuntimeService, handlers);
-server.bindAsync(
-  "127.0.0.1:0",
-  grpc.ServerCredentials.createInsecure(),
-  (/** @type {Error} */ error, /** @type {number} */ port) => {
-    if (error) throw error;
-    process.stdout.write(`${port}\n`);
-  },
-);
+const injector = server.createConnectionInjector(grpc.ServerCredentials.createInsecure());
+
+/** @type {(hex: string) => Buffer} */
+const frame = (hex) => Buffer.from(hex.replaceAll(" ", ""), "hex");
+const SETTINGS = frame("000000 04 00 00000000");
+const FIRST_HEADERS = frame("01 04 00000001");
+const GO_AWAY = frame("000008 07 00 00000000 00000001 00000000");
+const RESET = frame("000004 03 00 00000001 00000001");
+
+/**
+ * The engine first probes with a call that has no path. Node 24 drops the connection for that, and the engine then
+ * retries for 10 s. So the probe gets the reset that it expects, and the engine is told to connect anew.
+ * @param {import("node:net").Socket} socket
+ */
+function answerProbe(socket) {
+  listener.on("connection", (next) => injector.injectConnection(next));
+  socket.on("error", () => {}).write(SETTINGS);
+  socket.on("data", (chunk) => chunk.includes(FIRST_HEADERS) && socket.end(Buffer.concat([GO_AWAY, RESET])));
+}
+
+const listener = createServer({ noDelay: true }).once("connection", answerProbe);
+listener.listen(0, "127.0.0.1", () => {
+  process.stdout.write(`${/** @type {import("node:net").AddressInfo} */ (listener.address()).port}\n`);
+});
 
 // Plugins have their own process group, so nothing else would end this one if the CLI were killed.
 const cli = process.ppid;

@@ -28,7 +28,7 @@
  * @property {string[]} [debian] Packages to unpack, with all that they depend on, into the tool's `root` directory.
  */
 
-const NODE = "22.22.3";
+const NODE = "24.16.0";
 const KUBERNETES = "1.34.3";
 const ETCD = "3.4.16";
 const HELM = "4.2.0";

@@ -23,7 +23,7 @@ runs:
   steps:
     - uses: actions/setup-node@v6
       with:
-        node-version: 22
+        node-version: 24
     # With scripts, since Keelson from a git URL builds itself. In a clone of Keelson, npm link gives the command.
     - name: Install Keelson
       shell: bash
