@@ -111,7 +111,7 @@ describe("a sandbox's cluster", () => {
     await podWhen("broken-agent", (pod) => pod.status.phase === "Running");
 
     await sandbox.stopApiServer();
-    await assert.rejects(sandbox.api.get("/version"), /ECONNRE/);
+    await assert.rejects(sandbox.api.get("/version"), { code: /ECONNRE/ });
     await sandbox.startApiServer();
     assert.equal(await readyDns(), undefined);
 
