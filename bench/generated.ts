@@ -65,18 +65,23 @@ const SIZES = {
 const times = (length: number, make: (index: number) => object): object[] =>
   Array.from({ length }, (_, index) => make(index));
 
+function writeChart(dir: string, name: string, objects: object[]): void {
+  mkdirSync(join(dir, name, "templates"), { recursive: true });
+  writeFileSync(join(dir, name, "Chart.yaml"), stringify({ apiVersion: "v2", name, version: "1.0.0" }));
+  for (const [index, object] of objects.entries())
+    writeFileSync(join(dir, name, "templates", `${index}.yaml`), yamlOf([object]));
+}
+
 /** Writes ten charts into `dir`, a folder each. */
 export function generateCharts(dir: string): void {
   for (const [like, [objects, workloads, crds, kilobytes]] of Object.entries(SIZES)) {
     const name = `like-${like}`;
-    mkdirSync(join(dir, name, "templates"), { recursive: true });
-    writeFileSync(join(dir, name, "Chart.yaml"), stringify({ apiVersion: "v2", name, version: "1.0.0" }));
-    const all = [
-      ...times(crds, (index) => crdOf(`${name}.example.com`, `Kind${index}`, kilobytes / crds)),
+    writeChart(dir, name, [
       ...times(workloads, (index) => deploymentOf(`workload-${index}`)),
       ...times(objects - workloads - crds, (index) => configMapOf(`settings-${index}`)),
-    ];
-    for (const [index, object] of all.entries())
-      writeFileSync(join(dir, name, "templates", `${index}.yaml`), yamlOf([object]));
+    ]);
+    // Helm's record leaves out a subchart's templates. With them, the largest CRDs would not fit into it.
+    const definitions = times(crds, (index) => crdOf(`${name}.example.com`, `Kind${index}`, kilobytes / crds));
+    writeChart(join(dir, name, "charts"), "crds", definitions);
   }
 }

@@ -38,6 +38,12 @@ async function explainHelm(client: Client, failed: LiveRelease, { hookRunner }: 
   return [`${releaseId(failed)} failed at revision ${failed.revision}: ${reason}\n${cure}`, ...details].join("\n  ");
 }
 
+/** Helm cannot record this failure either, so only the provider's error tells of it. */
+const RECORD_TOO_LARGE = /Secret "sh\.helm\.release\.\S+" is invalid: data: Too long/;
+const SHRINK_RECORD =
+  "does not fit into Helm's record, a Secret of at most 1 MiB that holds the chart's files and all that it renders. " +
+  "Move its CRDs to keelson:manifests, or list the files that it does not need in .helmignore.";
+
 async function restore(scope: Scope, args: ChartArgs, found: Inspected, from: LiveRelease): Promise<string> {
   const { client, healthy: to } = found;
   const label = scope.key;
@@ -85,7 +91,8 @@ export function failureHooks(
     if (latest.status === "failed") await tell(`${scope.key}: ${await explainHelm(found.client, latest, found)}`);
     if (args.onFailure === "rollback") await tell(await restore(scope, args, found, latest));
   }
-  const hook = new pulumi.ErrorHook(scope.childName(releaseId(release)), async ({ failedOperation, type }) => {
+  const hook = new pulumi.ErrorHook(scope.childName(releaseId(release)), async ({ failedOperation, type, errors }) => {
+    if (RECORD_TOO_LARGE.test(errors[0] ?? "")) await tell(`${scope.key}: ${releaseId(release)} ${SHRINK_RECORD}`);
     // An error thrown here would hide the one that it follows.
     if (failedOperation !== "delete")
       await react(type.startsWith("kubernetes:")).catch((error) => tell(`${scope.key}: ${messageOf(error)}`));

@@ -137,9 +137,14 @@ export function operator(name: string, options: PackageOptions = {}): Package {
 
 const toJsonLines = (blobs: Package) => blobs.map((blob) => `${JSON.stringify(blob)}\n`).join("");
 
+const temporaryDirs: string[] = [];
+process.once("exit", () => {
+  for (const dir of temporaryDirs) rmSync(dir, { recursive: true, force: true });
+});
+
 function temporaryDir(): string {
   const dir = mkdtempSync(join(tmpdir(), "keelson-catalog-"));
-  process.once("exit", () => rmSync(dir, { recursive: true, force: true }));
+  temporaryDirs.push(dir);
   return dir;
 }
 

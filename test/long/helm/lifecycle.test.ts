@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { get } from "node:https";
@@ -251,4 +252,12 @@ test("a chart is pinned by its digest, and a download leaves no directory", asyn
     readdirSync(temporary).filter((name) => name.includes("helm")),
     [],
   );
+});
+
+test("a chart that is too large for Helm's record fails with the cure, which works", async () => {
+  const files = { ...chartFiles("bulky"), "bulky/notes.bin": randomBytes(1_000_000).toString("base64") };
+  const stack = await createStack(sandbox, config({ bulky: {} }), { files });
+  fails(await stack.up(), /keelson:releases\.bulky: .*bulky\/bulky does not fit into Helm's record.*\.helmignore/);
+  stack.writeFiles({ "bulky/.helmignore": "notes.bin\n" });
+  succeeds(await stack.up());
 });
