@@ -96,7 +96,7 @@ export function referencePage(): string {
   const parts = [
     "# Configuration reference",
     "<!-- Generated from the schemas by `npm run generate`. Edit those, not this page. -->",
-    "Every key of a stack file. All `keelson:` keys are optional, and an unknown key is an error.\n[Configuration](configuration.md) explains merging, variables and guards.",
+    "Every section is optional, and an unknown key is an error. [Configuration](configuration.md) explains merging, variables and guards.",
     "## Every add-on",
     "A section lists one of these again where its default or its guards differ.",
     tableOf(rowsOf(commonKeys, COMMON), described),
