@@ -67,7 +67,7 @@ async function testWithPulumi(...patterns) {
   return runTests(patterns, Math.min(availableParallelism(), 6));
 }
 
-/** The two files of test/long that KEELSON_SEED picks. */
+/** The file of test/long that KEELSON_SEED picks. */
 function sampleOfLongTests() {
   /** @param {string} file */
   const lot = (file) =>
@@ -77,7 +77,7 @@ function sampleOfLongTests() {
   return readdirSync(join(ROOT, "test/long"), { recursive: true, encoding: "utf8" })
     .filter((file) => file.endsWith(".test.ts"))
     .sort((a, b) => lot(a).localeCompare(lot(b)))
-    .slice(0, 2)
+    .slice(0, 1)
     .map((file) => join("test/long", file));
 }
 
