@@ -80,13 +80,12 @@ export function comparable(object: Partial<StatedObject>): Values {
 }
 
 /** By their step in a path. A list's items go by name where they have one, so that an insertion is one change. */
-export function partsOf(value: unknown): Map<string, unknown> | undefined {
-  if (isMap(value)) return new Map(Object.entries(value).map(([key, part]) => [keyText(["", key]), part ?? undefined]));
+function partsOf(value: unknown): Map<string, unknown> | undefined {
+  if (isMap(value)) return new Map(Object.entries(value).map(([key, part]) => [keyText(["", key]), part]));
   if (!Array.isArray(value)) return undefined;
   const names = value.map((item) => valueAt(item, ["name"]));
-  const isNamed =
-    new Set(names.filter((name) => typeof name === "string" && /^[\w.-]+$/.test(name))).size === value.length;
-  return new Map(value.map((item, index) => [`[${isNamed ? names[index] : index}]`, item ?? undefined]));
+  const named = new Set(names.filter((name) => typeof name === "string")).size === value.length;
+  return new Map(value.map((item, index) => [`[${named ? names[index] : index}]`, item]));
 }
 
 function compare(before: unknown, after: unknown, path: string): FieldChange[] {

@@ -1,9 +1,9 @@
 // What an upgrade changes in a release's objects. A chart is rendered ahead without the cluster, so what it generates
 // or looks up always differs from Helm's record. Two more renderings tell those fields from real changes.
 import { isDeepStrictEqual } from "node:util";
-import { partsOf } from "../../addon/dry-run/changes.ts";
 import { holdsData } from "../../addon/plan/data.ts";
 import { isMap, mapLeaves, valueAt } from "../../base/values.ts";
+import { keyText } from "../../config/faults.ts";
 import type { ChartObject } from "../manifest.ts";
 import { objectKey } from "../ownership.ts";
 
@@ -39,6 +39,20 @@ export interface ReleaseDiff {
   /** The objects that stay, whether or not a field of theirs differs. */
   staying: ObjectChange[];
   dropped: ChartObject[];
+}
+
+function namesOf(list: unknown[]): string[] | undefined {
+  const names = list.map((item) => (isMap(item) ? item.name : undefined));
+  const plain = names.every((name) => typeof name === "string" && /^[\w.-]+$/.test(name));
+  return plain && new Set(names).size === names.length ? (names as string[]) : undefined;
+}
+
+/** By their step in a path. A list's items go by name where they have one, so that an insertion is one change. */
+function partsOf(value: unknown): Map<string, unknown> | undefined {
+  if (isMap(value)) return new Map(Object.entries(value).map(([key, part]) => [keyText(["", key]), part ?? undefined]));
+  if (!Array.isArray(value)) return undefined;
+  const names = namesOf(value);
+  return new Map(value.map((item, index) => [`[${names?.[index] ?? index}]`, item ?? undefined]));
 }
 
 /** A file with a generated password in it has changed all the same when one of its other lines has. */
