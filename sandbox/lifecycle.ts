@@ -125,6 +125,8 @@ export async function start(dir: string, options: SandboxOptions): Promise<Super
     pending = Promise.withResolvers();
     child.channel?.unref();
     if (!error) return;
+    // A supervisor that fails removes the directory itself, and `stop` would not know a half removed one for a sandbox.
+    await until("the supervisor to stop", () => !isAlive(child.pid ?? 0), 10_000).catch(() => {});
     await stop(dir);
     throw new Error(`The sandbox failed: ${error}`);
   }
